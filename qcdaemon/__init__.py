@@ -1,0 +1,1 @@
+"""Iron assay by ATR-FTIR for a pharmaceutical QC lab."""

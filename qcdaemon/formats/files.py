@@ -1,0 +1,45 @@
+"""Whole files in and out."""
+
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+
+from qcdaemon.records.errors import Refusal
+
+
+class TooLarge(Refusal):
+    """The file is over the limit for its kind."""
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A file in a watched folder that has been quiet long enough to be read."""
+
+    path: str
+    name: str  # below the folder, with forward slashes
+    stamp: int  # changes whenever the file does
+    modified: float
+    may_be_unfinished: bool = False  # if it is not whole, wait rather than hold it
+
+
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each file of a backlog is measurable)
+        size = os.fstat(file.fileno()).st_size
+        if size > limit:
+            raise TooLarge(f"{path}: at {size >> 20} MB it is over the limit of {limit >> 20} MB for such a file.")
+        return file.read()
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    """Replace the file in one step, so that neither a reader nor a crash leaves half of it."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

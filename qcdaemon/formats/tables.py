@@ -1,0 +1,151 @@
+"""CSV and Excel files as rows of text, however they were saved."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from qcdaemon.records.errors import Refusal
+
+MAX_UNPACKED_BYTES = 512 * 2**20
+MAX_CELLS = 30_000_000
+HEADER_SEARCH_ROWS = 60
+SEPARATORS = ("\t", ";", ",", "|", " ")
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: list[str]
+
+    def cell(self, column: int | None) -> str:
+        return self.cells[column] if column is not None and column < len(self.cells) else ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows that are not empty: those above the first recognised row, that row, and those below it."""
+
+    above: list[Row]
+    first: Row
+    below: list[Row]
+    separator: str  # empty for a workbook
+
+
+def read_table(data: bytes, recognise: Callable[[Row], bool], expected: str) -> Table:
+    """The sheet, or the reading of the text, in which `recognise` accepts an early row (usually the header)."""
+    is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    found: list[Table] = []
+    for separator, rows in _sheets(data) if is_workbook else _splittings(data):
+        above: list[Row] = []
+        for row in islice(rows, HEADER_SEARCH_ROWS):
+            if recognise(row):
+                found.append(Table(above, row, list(rows), separator))
+                break
+            above.append(row)
+        if found and not is_workbook:
+            break
+    if len(found) > 1:
+        raise Refusal(f"{len(found)} sheets each hold such a table. Save them as separate files.")
+    if not found:
+        raise Refusal(f"found no {expected}.")
+    return found[0]
+
+
+def heading(cell: str) -> str:
+    """`Sample ID`, `sample-id` and `sample_id` are one heading."""
+    return re.sub(r"[\W_]+", "", cell).casefold()
+
+
+def columns_of(header: Row, names: Mapping[str, str]) -> dict[str, int]:
+    """The position of each field whose heading is in the row."""
+    headings = [heading(cell) for cell in header.cells]
+    for name in names.values():
+        if headings.count(heading(name)) > 1:
+            raise Refusal(f"line {header.line} has two columns named {name}. Rename one.")
+    return {field: headings.index(heading(name)) for field, name in names.items() if heading(name) in headings}
+
+
+def has_headings(row: Row, names: Iterable[str]) -> bool:
+    return {heading(name) for name in names} <= {heading(cell) for cell in row.cells}
+
+
+def require_fit(row: Row, header: Row) -> None:
+    """An unquoted decimal comma in a comma-separated file shifts every later cell."""
+    if any(row.cells[len(header.cells) :]):
+        raise Refusal("it has more cells than the header. If a number has a decimal comma, write it with a point.")
+
+
+def _rows(numbered: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Row]:
+    for line, cells in numbered:
+        stripped = [cell.strip() for cell in cells]
+        while stripped and not stripped[-1]:
+            stripped.pop()
+        if stripped:
+            yield Row(line, stripped)
+
+
+def _splittings(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
+    from charset_normalizer import from_bytes
+
+    # Not `.best()`: that takes the UTF-8 of a lone μ or − for Windows text.
+    readings = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if decoded is None:
+        raise Refusal("this is neither text nor an Excel workbook. Save it as CSV (UTF-8) or .xlsx.")
+    text = str(decoded).removeprefix("\ufeff")
+    for separator in SEPARATORS:
+        if separator in text:
+            yield separator, _rows(_split(text, separator))
+
+
+def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for cells in reader:
+            yield reader.line_num, cells
+    except csv.Error as error:
+        raise Refusal(f"line {reader.line_num} is not CSV ({error}). Look for a quotation mark left open.") from None
+
+
+def _sheets(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
+    from python_calamine import CalamineWorkbook
+
+    try:
+        if data.startswith(b"PK"):
+            _require_modest(zipfile.ZipFile(io.BytesIO(data)))
+        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
+    except (Refusal, KeyboardInterrupt):
+        raise
+    except BaseException as error:  # calamine reports some damage as a Rust panic, which is no Exception
+        raise Refusal(f"the workbook cannot be read ({error}). Open it in Excel and save it again.") from None
+    for sheet in sheets:
+        yield "", _rows((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(sheet, 1))
+
+
+def _require_modest(book: zipfile.ZipFile) -> None:
+    """calamine fills the whole rectangle up to the farthest cell, so one stray cell can exhaust memory."""
+    if sum(member.file_size for member in book.infolist()) > MAX_UNPACKED_BYTES:
+        raise Refusal(f"the workbook unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Save the table alone.")
+    for name in book.namelist():
+        if "worksheets/" in name:
+            height = width = 0
+            for cell in re.finditer(rb"\br=[\"']([A-Za-z]*)(\d+)", book.read(name)):
+                height, width = max(height, int(cell[2])), max(width, 26 ** len(cell[1]) // 3)
+            if height * width > MAX_CELLS:
+                raise Refusal("a sheet has cells far outside its table. Copy the table alone to a new workbook.")
+
+
+def _cell_text(cell: object) -> str:
+    if not isinstance(cell, float):
+        return str(cell)
+    if cell.is_integer():
+        return f"{cell:.0f}"  # id 1001 arrives as 1001.0
+    return repr(cell)

@@ -1,0 +1,3 @@
+"""The frozen dataclasses, enums and errors that the packages share."""
+
+VERSION = "0.1.0"

@@ -1,0 +1,202 @@
+"""Products, batches and verdicts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from qcdaemon.records.spectra import Prediction, id_key
+
+
+class Verdict(StrEnum):
+    OOS = "OOS"
+    INVALID = "INVALID"
+    INCOMPLETE = "INCOMPLETE"
+    CONFIRM = "CONFIRM"
+    PASS = "PASS"
+    WITHDRAWN = "WITHDRAWN"
+
+
+@dataclass(frozen=True)
+class Specification:
+    """A product's settings, as a batch keeps them."""
+
+    code: str
+    name: str
+    calibration: str
+    label_claim: str
+    basis: str
+    dilution: float
+    limits: tuple[str, str]
+    samples: int = 1
+    replicates: int = 3
+    rsd_percent: float = 2.0
+    retest_days: float = 7.0
+
+
+@dataclass(frozen=True)
+class SampleName:
+    """What a file's name says. Product and batch are as typed."""
+
+    product: str
+    batch: str
+    sample: int
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return id_key(self.product), id_key(self.batch)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Who did something, when and why. It is `signed` only if a password was given."""
+
+    user: str
+    name: str
+    signed: bool
+    at: datetime
+    reason: str
+    meaning: str = ""
+    revision: int | None = None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A scored measurement."""
+
+    id: int
+    sample: int
+    acquired: datetime
+    prediction: Prediction
+    measurement: str = ""
+    instrument: str = ""
+    file: str = ""
+    sha256: str = ""
+    operator: str = ""
+    invalidated: bool = False
+    settled: bool = False  # the batch was settled by AAS after it was measured
+
+
+class Use(StrEnum):
+    USED = "used"
+    WAITING = "waiting for its replicates"
+    SPARE = "not needed"
+    FLAGGED = "flagged"
+    INVALIDATED = "invalidated"
+    SETTLED = "replaced by AAS"
+
+
+@dataclass(frozen=True)
+class Result:
+    """A reportable value, in the unit of the product's limits."""
+
+    value: float
+    text: str  # rounded
+    uncertainty: float | None
+    by_aas: bool = False
+
+
+@dataclass(frozen=True)
+class SampleJudgement:
+    number: int
+    received: int  # unflagged spectra
+    result: Result | None
+    rsd_percent: float | None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """`result` is that of the sample nearest to, or farthest beyond, a limit: samples are never averaged."""
+
+    verdict: Verdict
+    result: Result | None
+    reasons: tuple[str, ...]
+    next_step: str
+    samples: tuple[SampleJudgement, ...]
+    uses: dict[int, Use]  # by reading
+    received: int
+    needed: int
+    references: tuple[Result, ...] = ()
+
+
+@dataclass(frozen=True)
+class Activation:
+    id: int
+    name: str
+    digest: str
+    waived: bool  # the specificity gate
+    signature: Signature
+
+
+@dataclass(frozen=True)
+class Test:
+    """One testing of a batch. A stability study tests the same batch again later."""
+
+    __test__ = False  # not a case for pytest
+
+    id: int
+    product: str  # product and batch are keys; `label` is the batch as first typed
+    batch: str
+    label: str
+    opened: datetime
+    basis: int
+    specification: Specification
+    activation: Activation
+
+
+@dataclass(frozen=True)
+class Revision:
+    """A stored judgement. Those that are `issued` have a report; `number` counts them."""
+
+    id: int
+    test: int
+    basis: int
+    at: datetime
+    number: int
+    issued: bool
+    change: str
+    judgement: Judgement
+    floor: Verdict | None  # the worst verdict reported since the last signed action that may improve it
+    standing: str  # why the calibration could not give a PASS when the batch was first judged
+    entry: int  # in the audit trail
+
+
+@dataclass(frozen=True)
+class BatchLine:
+    """A test as lists show it."""
+
+    test: int
+    product: str
+    batch: str
+    opened: datetime
+    verdict: Verdict
+    result: str | None
+    unit: str
+    spectra: int
+    revision: int
+
+
+class HoldKind(StrEnum):
+    NAME = "name"
+    CALIBRATION = "calibration"
+    CONFLICT = "conflict"
+    DAMAGED = "damaged"
+
+
+@dataclass(frozen=True)
+class Hold:
+    """A file that was kept but could not be placed in a batch."""
+
+    id: int
+    at: datetime
+    file: int
+    instrument: str
+    path: str
+    sha256: str | None
+    measurement: str | None
+    kind: HoldKind
+    cause: str
+    product: str | None  # None where the name's product is unknown, and so might be any
+    batch: str | None
+    entry: int

@@ -1,0 +1,131 @@
+"""What a calibration's validation found, apart from its arrays."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+from qcdaemon.records.spectra import Array, Flag
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The error model: a standard deviation of √(a² + b²c²) at concentration c, and Student's t for 95%."""
+
+    a: float
+    b: float
+    t: float
+
+    def sd(self, concentration: float) -> float:
+        return math.hypot(self.a, self.b * concentration)
+
+    def at(self, concentration: float) -> float:
+        return self.t * self.sd(concentration)
+
+
+@dataclass(frozen=True)
+class Standard:
+    """A row of a reference table: a sample whose concentration on the crystal is known."""
+
+    sample_id: str
+    value: float
+    group: str
+    split: str
+    product: str = ""
+    constituents: tuple[float, ...] = ()
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """How one spectrum of a standard was predicted by a model that had not seen its group."""
+
+    standard: Standard
+    value: float | None
+    flags: tuple[Flag, ...]
+    leverage: float | None  # this and the residual are ratios to their limits
+    residual: float | None
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Predictions against references, in concentration units; percentages are of the mean reference."""
+
+    count: int
+    r2: float | None
+    press: float
+    rmse: float
+    bias: float
+    slope: float | None
+    rmse_percent: float | None
+    bias_percent: float | None
+
+
+@dataclass(frozen=True)
+class ComponentRow:
+    components: int
+    fit: Accuracy
+    leave_one_out: Accuracy
+    leave_fifth_out: Accuracy
+
+
+@dataclass(frozen=True)
+class Permutations:
+    """R² and Q² with the responses shuffled between groups."""
+
+    p: float
+    fit: tuple[float, ...]
+    leave_one_out: tuple[float, ...]
+    leave_fifth_out: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Validation:
+    recipe: str
+    unit: str
+    simulated: bool
+    groups: int
+    low: float
+    high: float
+    uncertainty: Uncertainty
+    cross_validation: Accuracy  # nested: every choice is made again in each fold
+    test: Accuracy
+    plain_method: str  # plain PLS, for comparison
+    plain_cross_validation: Accuracy
+    plain_test: Accuracy
+    by_components: tuple[ComponentRow, ...]
+    permutations: Permutations
+    estimates: tuple[Estimate, ...]
+    left_out: tuple[str, ...]
+    ranking: tuple[tuple[str, float], ...]  # the best candidates and their RMSECV during tuning
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    passed: bool
+    finding: str
+    remedy: str
+
+
+@dataclass(frozen=True, eq=False)
+class Envelope:
+    """The lowest and highest training absorbance at each x of the modelled region."""
+
+    x: Array
+    low: Array
+    high: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Anatomy:
+    """The leading pipeline laid open, for the validation report. Rows are the training spectra."""
+
+    methods: tuple[str, ...]
+    components: int
+    axis: Array
+    raw: Array
+    x: Array
+    preprocessed: Array
+    scores: Array
+    coefficients: Array
+    vip: Array

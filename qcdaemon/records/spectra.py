@@ -1,0 +1,101 @@
+"""A spectrum, and what a calibration says about it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+
+class Kind(StrEnum):
+    ABSORBANCE = "absorbance"
+    ATR = "ATR"
+    TRANSMITTANCE = "transmittance"
+    REFLECTANCE = "reflectance"
+    RAMAN = "raman"
+    NONE = "none"  # a background or an interferogram
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Points in file order. Text exports and tables record no settings, so theirs are None."""
+
+    source: str
+    sample_id: str
+    x: Array
+    y: Array
+    kind: Kind | None = None
+    instrument: str | None = None
+    serial: str | None = None
+    sample_name: str | None = None
+    operator: str | None = None
+    acquired: datetime | None = None
+    background: datetime | None = None
+    resolution: float | None = None
+    scans: int | None = None
+    processing: tuple[str, ...] | None = None
+    of_sample: bool = True  # False for a file that holds only a background
+
+    @property
+    def measurement(self) -> str | None:
+        """What every copy and re-saved version of one measurement has in common."""
+        if self.acquired is None:
+            return None
+        return f"{self.instrument}|{self.serial or ''}|{self.acquired.timestamp():.3f}"
+
+
+class Flag(StrEnum):
+    LEVERAGE = "leverage"
+    RESIDUAL = "residual"
+    NEIGHBOUR = "neighbour"
+    AMPLITUDE = "amplitude"
+    RANGE = "range"
+    ACQUISITION = "acquisition"
+    SIGNAL = "signal"
+
+    @property
+    def meaning(self) -> str:
+        return _MEANINGS[self]
+
+
+_MEANINGS = {
+    Flag.LEVERAGE: "high leverage: it lies outside the calibration samples",
+    Flag.RESIDUAL: "high residual: it holds something the calibration never saw",
+    Flag.NEIGHBOUR: "no near neighbour: it lies in a gap between the calibration samples",
+    Flag.AMPLITUDE: "wrong amplitude: its size does not fit its predicted concentration",
+    Flag.RANGE: "out of range: the estimate is outside the calibrated range",
+    Flag.ACQUISITION: "wrong acquisition: it was not measured as the calibration requires",
+    Flag.SIGNAL: "no signal: it is flat or has values that are not numbers",
+}
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A concentration on the crystal, in the calibration's unit; None where the spectrum allows no estimate.
+
+    `ratios` has each guard's statistic over its limit, so that 1 is the limit.
+    """
+
+    value: float | None
+    uncertainty: float | None
+    leverage: float | None
+    flags: tuple[Flag, ...]
+    ratios: dict[str, float] = field(default_factory=dict)
+    mismatch: str = ""  # why `acquisition` was raised
+
+    @property
+    def residual(self) -> float | None:
+        """The larger of the two residuals, over its limit."""
+        return max((self.ratios[name] for name in ("residual", "outside") if name in self.ratios), default=None)
+
+
+def id_key(text: str) -> str:
+    """Ids match ignoring case and outer spaces."""
+    return text.strip().upper()
