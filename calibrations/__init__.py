@@ -1,0 +1,1 @@
+"""The shipped recipes, and one example calibration made from simulated spectra."""

@@ -1,0 +1,1 @@
+"""Recipes, building, the locked file, and prediction."""

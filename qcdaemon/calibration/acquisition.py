@@ -1,0 +1,87 @@
+"""How the calibration's spectra were measured, and bringing other spectra onto its axis."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Array, Kind, Spectrum
+
+MAX_POINTS = 20_000
+_SAME_POINT = 0.05  # of a step: an axis that ends this close still covers the point
+_WIDEST_GAP = 1.6  # steps
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """None stands for a setting that the files did not record, which is then not compared."""
+
+    kind: str | None
+    resolution: float | None
+    processing: tuple[str, ...] | None
+
+    @classmethod
+    def of(cls, spectrum: Spectrum) -> "Acquisition":
+        kind = Kind.ABSORBANCE if spectrum.kind is Kind.TRANSMITTANCE else spectrum.kind
+        return cls(kind and kind.value, spectrum.resolution, spectrum.processing)
+
+    def processed_alike(self, spectrum: Spectrum) -> bool:
+        """Whether the parts that saving the file again can change are the calibration's."""
+        found = Acquisition.of(spectrum)
+        return not _differ(found.kind, self.kind) and not _differ(found.processing, self.processing)
+
+    def mismatch(self, spectrum: Spectrum) -> str:
+        found = Acquisition.of(spectrum)
+        if _differ(found.kind, self.kind):
+            return f"It holds {found.kind}; the calibration needs {self.kind}."
+        if _differ(found.resolution, self.resolution):
+            return f"It was measured at {found.resolution:g} cm⁻¹; the calibration needs {self.resolution:g} cm⁻¹."
+        if _differ(found.processing, self.processing):
+            had, needed = (", ".join(steps or ["none"]) for steps in (found.processing, self.processing))
+            return f"Its processing in OPUS was {had}; the calibration's was {needed}."
+        return ""
+
+
+def usual_acquisition(spectra: Sequence[Spectrum]) -> Acquisition:
+    recorded = Counter(Acquisition.of(spectrum) for spectrum in spectra if spectrum.kind)
+    return recorded.most_common(1)[0][0] if recorded else Acquisition(None, None, None)
+
+
+def common_axis(spectra: Sequence[Spectrum]) -> Array:
+    """The most usual grid, rising, less any end points that a slightly shifted grid does not reach."""
+    grids = {(len(s.x), s.x[0], s.x[-1]): s.x for s in spectra}
+    axis = np.sort(grids[Counter((len(s.x), s.x[0], s.x[-1]) for s in spectra).most_common(1)[0][0]])
+    if len(axis) > MAX_POINTS:
+        raise Refusal(f"the spectra have {len(axis)} points; the limit is {MAX_POINTS}. Export a narrower range.")
+    reached = [np.isfinite(_resampled(np.sort(x), np.zeros(len(x)), axis)) for x in grids.values()]
+    return axis[np.all([covered for covered in reached if np.sum(~covered) <= 2], axis=0)]
+
+
+def on_axis(spectrum: Spectrum, axis: Array) -> Array:
+    """Absorbance at each x of the axis; NaN where the spectrum has no points, for it is never extrapolated."""
+    step = 1 if spectrum.x[0] < spectrum.x[-1] else -1
+    x, y = spectrum.x[::step], spectrum.y[::step]
+    with np.errstate(all="ignore"):
+        y = -np.log10(y) if spectrum.kind is Kind.TRANSMITTANCE else y
+    return y if np.array_equal(x, axis) else _resampled(x, y, axis)
+
+
+def covers(spectrum: Spectrum, axis: Array, columns: np.ndarray) -> bool:
+    return bool(np.isfinite(_resampled(np.sort(spectrum.x), np.zeros(len(spectrum.x)), axis)[columns]).all())
+
+
+def _resampled(x: Array, y: Array, axis: Array) -> Array:
+    if len(x) < 2:
+        return np.full(len(axis), np.nan)
+    steps = np.gradient(axis)
+    right = np.clip(np.searchsorted(x, axis), 1, len(x) - 1)
+    below, above = axis - x[right - 1], x[right] - axis
+    at_a_point = np.minimum(np.abs(below), np.abs(above)) <= _SAME_POINT * steps
+    bracketed = (below >= 0) & (above >= 0) & (below + above <= _WIDEST_GAP * steps)
+    return np.where(at_a_point | bracketed, np.interp(axis, x, y), np.nan)
+
+
+def _differ(found: object, needed: object) -> bool:
+    return found is not None and needed is not None and found != needed

@@ -1,0 +1,168 @@
+"""From a library and a recipe to a validated calibration."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from qcdaemon.calibration import protocol
+from qcdaemon.calibration.folds import Prepared
+from qcdaemon.calibration.guards import FALSE_ALARM_RATE, fit_guards, guard_components, held_out_statistics
+from qcdaemon.calibration.library import Library
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.pipeline import Method, Pipeline, Training, average, fit_pipeline
+from qcdaemon.calibration.predictor import Predictor
+from qcdaemon.calibration.recipe import Choices, Recipe
+from qcdaemon.calibration.tuning import Trial, thinned, tune
+from qcdaemon.chemometrics.errors import accuracy, chi_squared_limit, fit_uncertainty
+from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
+from qcdaemon.chemometrics.splitting import group_means, k_folds, kennard_stone
+from qcdaemon.records.calibrations import Accuracy, Estimate, Validation
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Array
+
+OUTER_FOLDS = 5  # the same leave-20%-out folds that the permutations use
+TEST_SHARE = 0.2
+MIN_REGION_POINTS = 5
+STAGES = OUTER_FOLDS + 5
+
+Progress = Callable[[str], None]  # called as each of the STAGES begins
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    pipelines: tuple[Pipeline, ...]
+    trials: list[Trial]
+
+
+def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lambda stage: None) -> Calibration:
+    import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+
+    _require_regions(library.axis, recipe)
+    # On matrices this small, threads cost more than they save, and one thread makes the result repeatable.
+    with threadpool_limits(1):
+        if not library.rows("test").any():
+            library = _set_test_aside(library, recipe.pipeline[0])
+        return _build(library, recipe, unit, progress)
+
+
+def fit_recipe(recipe: Recipe, data: Training) -> Fitted:
+    """Make the recipe's choices on these rows alone, and fit the result to them."""
+    rankings = [tune(choices, thinned(data)) for choices in recipe.pipeline]
+    return Fitted(tuple(fit_pipeline(ranking[0].method, data) for ranking in rankings), rankings[0])
+
+
+def nested_predictions(recipe: Recipe, data: Training, progress: Progress = lambda stage: None) -> Array:
+    """Each spectrum as predicted when the whole recipe, its choices included, is run without its group."""
+    predicted = np.empty(len(data.y))
+    for fold, train in enumerate(k_folds(data.groups, data.y, OUTER_FOLDS), 1):
+        progress(f"Cross-validating, fold {fold} of {OUTER_FOLDS}")
+        predicted[~train] = average(fit_recipe(recipe, data.take(train)).pipelines, data.raw[~train])
+    return predicted
+
+
+def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> Calibration:
+    data = library.training()
+    if len(np.unique(data.y)) < 3:
+        raise Refusal("the training rows have fewer than three different values. Add samples across the range.")
+    progress("Choosing the model")
+    fitted = fit_recipe(recipe, data)
+    leading = fitted.pipelines[0]
+    predicted = nested_predictions(recipe, data, progress)
+    cross_validation = accuracy(data.y, predicted)
+
+    progress("Setting the guards' limits")
+    held_out = held_out_statistics(leading, data)
+    predictor = Predictor(
+        axis=data.axis,
+        acquisition=library.acquisition,
+        pipelines=fitted.pipelines,
+        guards=fit_guards(leading, data, guard_components(data)),
+        limits=np.array([chi_squared_limit(column, FALSE_ALARM_RATE) for column in held_out.T]),
+        low=float(data.y.min()),
+        high=float(data.y.max()),
+        uncertainty=fit_uncertainty(data.y, predicted - data.y, data.group_count),
+    )
+    values, statistics = predictor.evaluate(library.raw)
+    values[library.rows("train")], statistics[library.rows("train")] = predicted, held_out
+
+    progress("Comparing with plain PLS")
+    plain, plain_fit = min(
+        ((r, fit_recipe(r, data)) for r in _plain_pls(leading.method)), key=lambda p: p[1].trials[0].loss
+    )
+    plain_values = average(plain_fit.pipelines, library.raw)
+    plain_cross_validation = accuracy(data.y, nested_predictions(plain, data))
+    progress("Leaving one out")
+    prepared = Prepared(data, leading.method)
+    counts = list(range(1, min(leading.method.components + 2, data.group_count - 3) + 1))
+    by_components = protocol.by_components(prepared, leading.method, counts)
+    progress("Permuting the responses")
+    validation = Validation(
+        recipe=recipe.name,
+        unit=unit,
+        simulated=library.simulated,
+        groups=data.group_count,
+        low=predictor.low,
+        high=predictor.high,
+        uncertainty=predictor.uncertainty,
+        cross_validation=cross_validation,
+        test=_test_accuracy(library, values),
+        plain_method=str(plain_fit.pipelines[0].method),
+        plain_cross_validation=plain_cross_validation,
+        plain_test=_test_accuracy(library, plain_values),
+        by_components=by_components,
+        permutations=protocol.permutation_test(prepared, leading.method, cross_validation.r2 or 0.0),
+        estimates=_estimates(library, predictor, values, statistics),
+        left_out=library.left_out,
+        ranking=tuple((str(trial.method), trial.rmse) for trial in fitted.trials[:20]),
+    )
+    return Calibration(predictor, validation, library, recipe.model_dump_json())
+
+
+def _require_regions(axis: Array, recipe: Recipe) -> None:
+    for region in (region for choices in recipe.pipeline for region in choices.regions):
+        if (
+            within(axis, [region]).sum() < MIN_REGION_POINTS
+            or min(region) < axis[0] - _slack(axis)
+            or max(region) > axis[-1] + _slack(axis)
+        ):
+            raise Refusal(
+                f'recipe "{recipe.name}" needs {region[0]:g}–{region[1]:g} with {MIN_REGION_POINTS} or more points, '
+                f"and the spectra run from {axis[0]:g} to {axis[-1]:g}. Use --recipe auto, or your own recipe."
+            )
+
+
+def _slack(axis: Array) -> float:
+    """A region written as 4000-400 fits spectra that run from 3998.3 to 401.1."""
+    return 0.02 * float(axis[-1] - axis[0])
+
+
+def _set_test_aside(library: Library, choices: Choices) -> Library:
+    data = library.training()
+    x, _ = fit_preprocessor(data.axis, data.raw, choices.regions, choices.preprocessing).apply(data.raw)
+    names = sorted({standard.group for standard in library.standards if standard.split == "train"})
+    kept = kennard_stone(group_means(x, data.groups), round((1 - TEST_SHARE) * len(names)))
+    return library.with_test_groups(set(names) - {names[group] for group in kept})
+
+
+def _plain_pls(method: Method) -> list[Recipe]:
+    """On the same region, with the same preprocessing and with none: SNV alone would handicap a plain model."""
+    plain = Choices(
+        regions=method.regions, model="pls", scale=("drop",), response=("linear",), components=tuple(range(1, 21))
+    )
+    options = (plain.model_copy(update={"preprocessing": steps}) for steps in dict.fromkeys([method.steps, ()]))
+    return [Recipe(name="plain PLS", pipeline=(choices,)) for choices in options]
+
+
+def _test_accuracy(library: Library, values: Array) -> Accuracy:
+    rows = library.rows("test")
+    return accuracy(np.array([standard.value for standard in library.standards])[rows], values[rows])
+
+
+def _estimates(library: Library, predictor: Predictor, values: Array, statistics: Array) -> tuple[Estimate, ...]:
+    predictions = map(predictor.judge, values.tolist(), statistics)
+    return tuple(
+        Estimate(standard, p.value, p.flags, p.ratios.get("leverage"), p.residual)
+        for standard, p in zip(library.standards, predictions, strict=True)
+    )

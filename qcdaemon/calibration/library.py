@@ -1,0 +1,109 @@
+"""The spectra and standards that a calibration is built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from qcdaemon.calibration.acquisition import Acquisition, common_axis, on_axis, usual_acquisition
+from qcdaemon.calibration.pipeline import Training
+from qcdaemon.records.calibrations import Standard
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Array, Mask, Spectrum, id_key
+from qcdaemon.records.words import some
+
+MIN_GROUPS = 10
+MAX_SPECTRA = 5000
+SIMULATED = "(simulated)"  # ends the instrument's name in every file that the simulator writes
+
+
+@dataclass(frozen=True, eq=False)
+class Library:
+    """One row for each spectrum."""
+
+    axis: Array
+    raw: Array
+    standards: tuple[Standard, ...]
+    measurements: tuple[str, ...]  # empty where the file recorded none
+    acquisition: Acquisition
+    simulated: bool
+    left_out: tuple[str, ...]
+
+    def rows(self, split: str) -> Mask:
+        return np.array([standard.split == split for standard in self.standards])
+
+    def training(self) -> Training:
+        chosen = [standard for standard in self.standards if standard.split == "train"]
+        known = np.array([(standard.value, *standard.constituents) for standard in chosen])
+        groups = np.unique([standard.group for standard in chosen], return_inverse=True)[1]
+        return Training(self.axis, self.raw[self.rows("train")], known, groups)
+
+    def with_test_groups(self, groups: set[str]) -> "Library":
+        moved = (replace(s, split="test") if s.split == "train" and s.group in groups else s for s in self.standards)
+        return replace(self, standards=tuple(moved))
+
+
+def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], left_out: Sequence[str] = ()) -> Library:
+    """Pair spectra with standards. Whatever cannot be used is listed, never dropped silently."""
+    _require_groups_apart(standards)
+    by_id = {id_key(standard.sample_id): standard for standard in standards}
+    pairs = [(s, by_id[id_key(s.sample_id)]) for s in spectra if id_key(s.sample_id) in by_id]
+    pairs.sort(key=lambda pair: (id_key(pair[0].sample_id), pair[0].measurement or "", pair[0].y.tobytes()))
+    training = [spectrum for spectrum, standard in pairs if standard.split == "train"]
+    if not training:
+        raise Refusal(
+            "no spectrum has a training row in the reference table. A file's sample id is its name without the "
+            f"counter: the spectra have {some([s.sample_id for s in spectra], 3)}, and the table has "
+            f"{some([s.sample_id for s in standards], 3) or 'no rows'}."
+        )
+    if len(pairs) > MAX_SPECTRA:
+        raise Refusal(f"{len(pairs)} spectra are over the limit of {MAX_SPECTRA}. Calibrate on a selection.")
+    acquisition, axis = usual_acquisition(training), common_axis(training)
+
+    measured, named = (
+        {id_key(s.sample_id) for s in spectra},
+        {id_key(line.rpartition(": its split")[0]) for line in left_out},
+    )
+    notes = [*left_out, *(f"{s.sample_id}: it has no spectrum" for key, s in by_id.items() if key not in measured)]
+    notes += [f"{key}: it has no reference row" for key in sorted(measured - by_id.keys() - named)]
+    kept: dict[object, tuple[Spectrum, Standard, Array]] = {}
+    for spectrum, standard in pairs:
+        row = on_axis(spectrum, axis)
+        # Hand-made files can share a time, and a sample's replicates never share their values.
+        key = (standard.sample_id, row.tobytes())
+        if fault := acquisition.mismatch(spectrum) or _fault(row) or ("It is a copy." if key in kept else ""):
+            if standard.split == "challenge" and key not in kept:
+                raise Refusal(f"{spectrum.source}: {fault} A challenge sample cannot be left out: measure it again.")
+            notes.append(f"{spectrum.source}: {fault}")
+        else:
+            kept[key] = spectrum, standard, row
+    groups = {standard.group for _, standard, _ in kept.values() if standard.split == "train"}
+    if len(groups) < MIN_GROUPS:
+        causes = f" Left out: {some(notes, 3)}" if notes else ""
+        raise Refusal(f"a calibration needs {MIN_GROUPS} or more training groups, and there are {len(groups)}.{causes}")
+    return Library(
+        axis=axis,
+        raw=np.array([row for _, _, row in kept.values()]),
+        standards=tuple(standard for _, standard, _ in kept.values()),
+        measurements=tuple(spectrum.measurement or "" for spectrum, _, _ in kept.values()),
+        acquisition=acquisition,
+        simulated=any((spectrum.instrument or "").endswith(SIMULATED) for spectrum, _ in pairs),
+        left_out=tuple(notes),
+    )
+
+
+def _fault(row: Array) -> str:
+    if not np.isfinite(row).all():
+        return "It does not cover the other spectra's axis, or has values that are not numbers."
+    if np.abs(row).max() > 1e30:
+        return "Its values are too large to be a spectrum."
+    return "It is flat." if np.ptp(row) == 0 else ""
+
+
+def _require_groups_apart(standards: Sequence[Standard]) -> None:
+    trained = {standard.group for standard in standards if standard.split == "train"}
+    if shared := sorted({s.group for s in standards if s.split != "train"} & trained):
+        raise Refusal(
+            f"group {some(shared)} has training rows and also test or challenge rows, which would flatter the "
+            "calibration. Give each group one split."
+        )

@@ -1,0 +1,56 @@
+"""A finished calibration: what a .qcal file holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from functools import cached_property
+
+import numpy as np
+
+from qcdaemon.calibration.library import Library
+from qcdaemon.calibration.predictor import Predictor
+from qcdaemon.chemometrics.pls import fit_pls, vip
+from qcdaemon.records.calibrations import Anatomy, Envelope, Validation
+from qcdaemon.records.spectra import Prediction, Spectrum
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    predictor: Predictor
+    validation: Validation
+    library: Library
+    recipe: str  # as JSON, so that a candidate can be built the same way
+    digest: str = ""  # the SHA-256 of its file
+
+    @property
+    def unit(self) -> str:
+        return self.validation.unit
+
+    def predict(self, spectra: Sequence[Spectrum], background_age: timedelta | None = None) -> list[Prediction]:
+        """One prediction for each spectrum. A value that has flags is an estimate only, and must not be reported."""
+        return self.predictor.predict(spectra, background_age)
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        columns = self.predictor.modelled
+        span = slice(columns[0], columns[-1] + 1)
+        raw = self.library.raw[self.library.rows("train"), span]
+        return Envelope(self.library.axis[span], raw.min(axis=0), raw.max(axis=0))
+
+    def anatomy(self) -> Anatomy:
+        data, leading = self.library.training(), self.predictor.pipelines[0]
+        trace = leading.trace(data.raw)
+        target = leading.method.target(data.known, trace.size)[:, 0]
+        # A kernel model has no coefficients of its own, so these are of the best line through the same scores.
+        line = np.linalg.lstsq(trace.scores, target - target.mean(), rcond=None)[0]
+        return Anatomy(
+            methods=tuple(str(pipeline.method) for pipeline in self.predictor.pipelines),
+            components=leading.method.components,
+            axis=data.axis,
+            raw=data.raw,
+            x=data.axis[leading.preprocessor.columns],
+            preprocessed=trace.preprocessed,
+            scores=trace.scores,
+            coefficients=leading.rotations @ line,
+            vip=vip(fit_pls(trace.preprocessed, target, leading.method.components), target),
+        )

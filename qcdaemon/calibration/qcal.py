@@ -1,0 +1,141 @@
+"""The locked file: a zip of JSON and npz, with no pickle.
+
+The zip's comment is the SHA-256 of every byte before it, so any change is refused. Known answers are replayed on
+loading, so a numerical library that computes differently is noticed too.
+"""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import fields, is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qcdaemon.calibration import acquisition, guards, library, pipeline, predictor
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.chemometrics import lssvm, preprocessing
+from qcdaemon.formats.files import read_bytes
+from qcdaemon.records import calibrations
+from qcdaemon.records.errors import Refusal, about
+from qcdaemon.records.spectra import Array, Flag
+
+FORMAT = 1
+MAX_BYTES = 1024 * 2**20
+KNOWN_ANSWERS = 5
+_SEAL = 64
+_TYPES: dict[str, type] = {
+    kind.__name__: kind
+    for module in (acquisition, guards, library, pipeline, predictor, lssvm, preprocessing, calibrations)
+    for kind in (Calibration, *vars(module).values())
+    if isinstance(kind, type) and is_dataclass(kind)
+}
+
+
+def lock(calibration: Calibration) -> bytes:
+    """The same calibration always gives the same bytes: nothing records when or where it was built."""
+    arrays: dict[str, Any] = {}
+    document = {
+        "format": FORMAT,
+        "calibration": _pack(replace(calibration, digest=""), arrays),
+        "known_answers": _answers(calibration).tolist(),
+    }
+    members = {f"{name}.npy": _npy(array) for name, array in arrays.items()}
+    contents = {"calibration.json": json.dumps(document, allow_nan=False).encode(), "arrays.npz": _zip(members)}
+    return seal(_zip(contents, comment=bytes(_SEAL)))
+
+
+def seal(data: bytes) -> bytes:
+    return data[:-_SEAL] + hashlib.sha256(data[:-_SEAL]).hexdigest().encode()
+
+
+def unlock(data: bytes) -> Calibration:
+    if not data.startswith(b"PK\x03\x04"):
+        raise Refusal("this is not a calibration. Give a .qcal file made by `qcdaemon calibrate`.")
+    if seal(data) != data:
+        raise Refusal("the file was changed or damaged after it was locked. Use an intact copy, or calibrate again.")
+    try:
+        contents = _unzip(data)
+        document = json.loads(contents["calibration.json"])
+        if document["format"] != FORMAT:
+            raise Refusal(f"its format is {document['format']}, and this version reads {FORMAT}. Upgrade qcdaemon.")
+        members = _unzip(contents["arrays.npz"])
+        arrays = {name.removesuffix(".npy"): np.load(io.BytesIO(npy)) for name, npy in members.items()}
+        calibration: Calibration = _unpack(document["calibration"], arrays)
+        with np.errstate(all="ignore"):
+            agrees = np.allclose(_answers(calibration), document["known_answers"], rtol=1e-5, atol=1e-6)
+        calibration = replace(calibration, digest=hashlib.sha256(data).hexdigest())
+    except Refusal:
+        raise
+    except Exception as error:  # whatever is wrong inside a sealed file, the remedy is the same
+        raise Refusal(f"its contents are not a calibration ({error!r:.100}). Calibrate again.") from None
+    if not agrees:
+        raise Refusal("it does not reproduce its known answers here. Install qcdaemon again, or calibrate again.")
+    return calibration
+
+
+def load_calibration(path: str | Path) -> Calibration:
+    data = read_bytes(path, MAX_BYTES)
+    with about(path):
+        return unlock(data)
+
+
+def _answers(calibration: Calibration) -> Array:
+    """Values over the calibrated span, and statistics over their limits, so that one tolerance suits all."""
+    model, raw = calibration.predictor, calibration.library.raw
+    values, statistics = model.evaluate(raw[:: max(1, len(raw) // KNOWN_ANSWERS)][:KNOWN_ANSWERS])
+    return np.column_stack(
+        [values / (model.high - model.low), statistics / np.where(model.limits > 0, model.limits, 1)]
+    )
+
+
+def _pack(value: Any, arrays: dict[str, Any]) -> Any:
+    if is_dataclass(value):
+        packed = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
+        return {"type": type(value).__name__, **packed}
+    if isinstance(value, np.ndarray):
+        name = str(len(arrays))
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, Flag):
+        return {"flag": value.value}
+    return [_pack(item, arrays) for item in value] if isinstance(value, tuple) else value
+
+
+def _unpack(value: Any, arrays: dict[str, Any]) -> Any:
+    match value:
+        case {"type": name, **packed}:
+            return _TYPES[name](**{str(key): _unpack(item, arrays) for key, item in packed.items()})
+        case {"array": name}:
+            return arrays[name]
+        case {"flag": name}:
+            return Flag(name)
+        case list():
+            return tuple(_unpack(item, arrays) for item in value)
+    return value
+
+
+def _npy(array: Array) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def _zip(members: dict[str, bytes], comment: bytes = b"") -> bytes:
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.comment = comment
+        for name, data in members.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+    return buffer.getvalue()
+
+
+def _unzip(data: bytes) -> dict[str, bytes]:
+    """Members are stored, not compressed, so that a file never unpacks to more than its size."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        members = archive.infolist()
+        if any(member.compress_type for member in members) or sum(m.file_size for m in members) > len(data):
+            raise ValueError("it is compressed")
+        return {member.filename: archive.read(member) for member in members}

@@ -1,0 +1,53 @@
+"""Small pieces of linear algebra that the methods share."""
+
+import numpy as np
+
+from qcdaemon.records.spectra import Array
+
+
+def rowwise(rows: Array, matrix: Array) -> Array:
+    """`rows @ matrix`, one row at a time, so that not even a row's last bit depends on the rows beside it."""
+    return (np.ascontiguousarray(rows)[:, None, :] @ matrix)[:, 0]
+
+
+def nonzero(divisor: Array) -> Array:
+    """A divisor for quantities that are zero wherever it is."""
+    return np.where(divisor > 0, divisor, 1.0)
+
+
+def compact(x: Array) -> Array:
+    """At most n columns with the same distances between rows as (n, p) `x`.
+
+    This is the factor L of the centred Gram matrix LLᵀ. Taken from a QR decomposition, it keeps the digits that
+    forming XXᵀ loses.
+    """
+    centred = x - x.mean(axis=0)
+    return centred if x.shape[1] <= len(x) else _triangle(centred.T).T
+
+
+def principal_axes(centred: Array, count: int) -> Array:
+    """The leading loadings, (p, count). Those beyond the data's rank are zero."""
+    from scipy.linalg import eigh
+
+    wide = centred.shape[1] > len(centred)
+    gram = centred @ centred.T if wide else centred.T @ centred
+    kept = min(count, len(gram))
+    variances, vectors = eigh(gram, subset_by_index=(len(gram) - kept, len(gram) - 1), check_finite=False)
+    if wide:
+        vectors = centred.T @ vectors / np.sqrt(nonzero(variances))
+    vectors[:, variances <= 1e-14 * variances[-1]] = 0
+    return np.pad(vectors[:, ::-1], ((0, 0), (0, count - kept)))
+
+
+def nested_least_squares(inputs: Array, y: Array) -> Array:
+    """Coefficients (..., d, d) for centred inputs (..., n, d): column k uses the first k + 1 inputs only."""
+    d = inputs.shape[-1]
+    # A row of 1e-9 for each standardised input keeps the triangle invertible when an input is constant or repeated.
+    ridge = np.broadcast_to(1e-9 * np.eye(d, d + 1), (*inputs.shape[:-2], d, d + 1))
+    augmented = np.concatenate([inputs, y[..., None]], axis=-1)
+    triangle = _triangle(np.concatenate([augmented, ridge], axis=-2))
+    return np.cumsum(np.linalg.inv(triangle[..., :d, :d]) * triangle[..., None, :d, d], axis=-1)
+
+
+def _triangle(x: Array) -> Array:
+    return np.asarray(np.linalg.qr(x, mode="r"))
