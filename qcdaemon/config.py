@@ -1,0 +1,188 @@
+"""A site's settings: qcdaemon.toml."""
+
+import os
+import re
+from collections import Counter
+from datetime import date
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator, model_validator
+
+from qcdaemon.formats.names import DEFAULT_PATTERN, compile_pattern, read_name
+from qcdaemon.formats.settings import Section, read_settings
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.batches import SampleName, Specification
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.reports import Audience
+from qcdaemon.records.spectra import id_key
+
+PASSWORD_VARIABLE = "QCDAEMON_SMTP_PASSWORD"
+
+
+def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
+    return Path(os.path.normpath((info.context or Path()) / path))
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[\w.!#$%&'*+/=?^`{|}~-]+@[A-Za-z0-9.-]+", text, re.ASCII):
+        raise Refusal("give one plain address, such as qc@example.org.")
+    return text
+
+
+Place = Annotated[Path, AfterValidator(_beside_the_file)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
+Address = Annotated[Text, AfterValidator(_address)]
+
+
+class Site(Section):
+    name: Text = "QC laboratory"
+    timezone: str = "UTC"
+    data: Place = Field(Path("data"), validate_default=True)
+    reports: Place = Field(Path("reports"), validate_default=True)
+    incomplete_hours: float = Field(8, ge=0, le=24 * 365)
+    simulated: bool = False  # marks every report and mail, and admits calibrations made from simulated spectra
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Refusal(f'"{name}" is not a time zone. Use a name such as "Europe/Berlin".') from None
+        return name
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.timezone)
+
+
+class Instrument(Section):
+    name: Text
+    folder: Place
+    names: Text = DEFAULT_PATTERN
+    product: Text | None = None
+    quiet_seconds: float = Field(3, ge=0, le=3600)
+    background_hours: float = Field(8, gt=0, le=1e6)
+    since: date | None = None
+    ignore: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_source_of_product(self) -> Self:
+        if ("product" in compile_pattern(self.names).groupindex) == bool(self.product):
+            raise Refusal("give either {product} in `names` or a `product` setting.")
+        return self
+
+    def read_name(self, sample_id: str) -> SampleName | None:
+        return read_name(sample_id, self.names, self.product)
+
+    def ignores(self, path: str) -> bool:
+        """A pattern may match the file's name, or its path below the folder."""
+        names = (path.lower(), path.lower().rpartition("/")[2])
+        return any(fnmatchcase(name, pattern.lower()) for pattern in self.ignore for name in names)
+
+
+class Product(Section):
+    code: Annotated[Text, StringConstraints(pattern="^[^_]+$")]
+    name: Text | None = None
+    calibration: Text
+    label_claim: Text
+    basis: Literal["Fe", "FeSO4.7H2O", "FeSO4"]
+    dilution: float = Field(ge=1e-3, le=1e9)
+    limits: tuple[Text, Text]
+    samples: int = Field(Specification.samples, ge=1, le=100)
+    replicates: int = Field(Specification.replicates, ge=1, le=100)
+    rsd_percent: float = Field(Specification.rsd_percent, gt=0)
+    retest_days: float = Field(Specification.retest_days, gt=0, le=36500)
+
+    @model_validator(mode="after")
+    def _limits_make_sense(self) -> Self:
+        limits_of(self.specification)
+        return self
+
+    @property
+    def specification(self) -> Specification:
+        return Specification(name=self.name or self.code, **self.model_dump(exclude={"name"}))
+
+
+class Email(Section):
+    host: Text
+    port: int = Field(587, ge=1, le=65535)
+    security: Literal["starttls", "tls", "none"] = "starttls"
+    ca_file: Place | None = None
+    user: Text | None = None
+    password_file: Place | None = None
+    timeout_seconds: float = Field(20, gt=0, le=600)
+    sender: Address
+    reports_to: tuple[Address, ...] = Field(min_length=1)
+    alerts_to: tuple[Address, ...] = ()
+
+    @model_validator(mode="after")
+    def _no_password_in_the_clear(self) -> Self:
+        if self.user and self.security == "none":
+            raise Refusal('a `user` needs security = "starttls" or "tls", or its password would travel unencrypted.')
+        return self
+
+    def recipients(self, audience: Audience) -> list[str]:
+        alerts = self.alerts_to or self.reports_to
+        chosen = {Audience.REPORTS: self.reports_to, Audience.ALERTS: alerts, Audience.BOTH: self.reports_to + alerts}
+        return list(dict.fromkeys(chosen[audience]))
+
+    def password(self) -> str:
+        if self.password_file:
+            return self.password_file.read_text(encoding="utf-8-sig").strip("\r\n")
+        if PASSWORD_VARIABLE not in os.environ:
+            raise Refusal(f"email.user needs a password. Set email.password_file, or {PASSWORD_VARIABLE}.")
+        return os.environ[PASSWORD_VARIABLE]
+
+
+class Settings(Section):
+    site: Site = Field(default={}, validate_default=True)
+    instrument: tuple[Instrument, ...] = Field(min_length=1)
+    product: tuple[Product, ...] = Field(min_length=1)
+    email: Email | None = None
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        for what, names in (
+            ("product", [p.code for p in self.product]),
+            ("instrument", [i.name for i in self.instrument]),
+        ):
+            if repeated := [name for name, count in Counter(map(id_key, names)).items() if count > 1]:
+                raise Refusal(f"{what} {repeated[0]} is defined twice.")
+        for instrument in self.instrument:
+            if instrument.product and not self.specification(instrument.product):
+                raise Refusal(
+                    f"instrument {instrument.name} names the product {instrument.product}, which is not defined."
+                )
+        for watched in self.watched_folders:
+            if any(own.is_relative_to(watched) for own in (self.site.data, self.site.reports)):
+                raise Refusal(f"{watched} is only ever read, so `data` and `reports` must lie outside it.")
+        for one, other in combinations(self.watched_folders, 2):
+            if one.is_relative_to(other) or other.is_relative_to(one):
+                raise Refusal(f"the watched folders {one} and {other} overlap. Give each its own.")
+        return self
+
+    @property
+    def watched_folders(self) -> list[Path]:
+        return [instrument.folder for instrument in self.instrument]
+
+    @cached_property
+    def specifications(self) -> dict[str, Specification]:
+        return {id_key(product.code): product.specification for product in self.product}
+
+    def specification(self, code: str) -> Specification | None:
+        return self.specifications.get(id_key(code))
+
+    def instrument_named(self, name: str) -> Instrument | None:
+        return next((instrument for instrument in self.instrument if instrument.name == name), None)
+
+
+def load_settings(path: Path) -> Settings:
+    if not path.is_file():
+        raise Refusal(f"{path}: no such settings file. Give --config FILE, or make a site with `qcdaemon init DIR`.")
+    return read_settings(path, Settings)

@@ -1,0 +1,52 @@
+"""From files of spectra and reference values to a locked calibration and its validation report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from qcdaemon.calibration.building import Progress, build
+from qcdaemon.calibration.library import gather
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.qcal import lock, unlock
+from qcdaemon.calibration.recipe import Recipe
+from qcdaemon.formats import standards
+from qcdaemon.formats.files import read_bytes, write_bytes
+from qcdaemon.formats.spectra import read_spectra
+from qcdaemon.quality.gates import own_gates
+from qcdaemon.records.errors import Refusal, about
+from qcdaemon.reporting.validation import render_validation
+
+
+def calibrate_files(
+    spectra: Sequence[Path],
+    reference: Path,
+    unit: str,
+    recipe: Recipe,
+    out: Path,
+    progress: Progress = lambda stage: None,
+) -> Calibration:
+    require_qcal_name(out)
+    if not unit.strip():
+        raise Refusal("give the unit of the reference values, such as --unit mg/mL.")
+    table = read_bytes(reference, standards.MAX_BYTES)
+    with about(reference):
+        known, left_out = standards.read_standards(table)
+    measured = read_spectra(*spectra)
+    with about(reference):
+        library = gather(measured, known, left_out)
+    return save_calibration(build(library, recipe, unit.strip(), progress), out)
+
+
+def require_qcal_name(out: Path) -> None:
+    if out.suffix.lower() != ".qcal":
+        raise Refusal(f"{out}: a calibration's name must end in .qcal.")
+
+
+def save_calibration(built: Calibration, out: Path) -> Calibration:
+    """Write the locked file, and its report beside it. What is returned has been read back from those bytes."""
+    data = lock(built)
+    calibration = unlock(data)
+    validation = calibration.validation
+    page = render_validation(validation, calibration.anatomy(), calibration.digest, {"": own_gates(validation)})
+    write_bytes(out, data)
+    write_bytes(out.with_suffix(".html"), page.encode())
+    return calibration

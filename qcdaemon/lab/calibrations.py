@@ -1,0 +1,81 @@
+"""Activating a calibration, and finding the one that may judge a product."""
+
+from dataclasses import dataclass
+
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.qcal import unlock
+from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.batches import Activation, Signature, Specification
+from qcdaemon.records.calibrations import Gate
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import id_key
+from qcdaemon.store import calibrations
+
+
+@dataclass(frozen=True)
+class Fitness:
+    """How a calibration suits one product."""
+
+    specification: Specification
+    gates: list[Gate]
+    window: str  # the results that would PASS; empty if a gate that cannot be waived fails
+
+
+def fitness(calibration: Calibration, specification: Specification) -> Fitness:
+    gates = product_gates(calibration.validation, specification)
+    if failed(gates, waived=True):
+        return Fitness(specification, gates, "")
+    limits, (low, high) = limits_of(specification), pass_window(calibration.validation, specification)
+    return Fitness(specification, gates, f"{low:.{limits.decimals + 1}f}–{high:.{limits.decimals + 1}f} {limits.unit}")
+
+
+def products_using(lab: Lab, name: str) -> list[Specification]:
+    products = lab.settings.specifications.values()
+    if using := [product for product in products if id_key(product.calibration) == id_key(name)]:
+        return using
+    names = ", ".join(sorted({product.calibration for product in products}))
+    raise Refusal(f'no product uses a calibration named "{name}". The settings name: {names}.')
+
+
+def activate(lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False) -> list[Fitness]:
+    calibration = unlock(data)
+    fits = [fitness(calibration, product) for product in products_using(lab, name)]
+    faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
+    if faults:
+        raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
+    record_settings(lab, signature.at)
+    with lab.db.transaction(signature.at):
+        if calibrations.submitter(lab.db, calibration.digest) is None:
+            lab.db.add("calibration", sha256=lab.db.keep(data), file=file, submitted_by=signature.user)
+        signed = calibrations.add_signature(lab.db, signature, f"approved calibration {name}")
+        name = fits[0].specification.calibration
+        lab.db.add("activation", name=name, digest=calibration.digest, waived=waive, signature=signed)
+        detail = {"digest": calibration.digest, "reason": signature.reason, "waived": [WAIVABLE] if waive else []}
+        lab.db.audit("calibration activated", name, detail, signature.user)
+    return fits
+
+
+def fit_activation(lab: Lab, specification: Specification) -> Activation:
+    """The product's active calibration, if it passes the gates under today's settings."""
+    name = specification.calibration
+    activation = calibrations.active(lab.db).get(id_key(name))
+    if activation is None:
+        raise Refusal(f'{specification.code} has no active calibration. Run `qcdaemon activate FILE --name "{name}"`.')
+    if faults := _faults(lab, lab.calibration(activation.digest), specification, activation.waived):
+        raise Refusal(f'calibration "{name}" is not fit for use. {" ".join(faults)}')
+    return activation
+
+
+def _faults(lab: Lab, calibration: Calibration, specification: Specification, waived: bool) -> list[str]:
+    if calibration.validation.simulated and not lab.settings.site.simulated:
+        return ["It was made from simulated spectra, and serves only the demo. Calibrate on your own measurements."]
+    return [
+        f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
+        + (
+            f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."
+            * (gate.name == WAIVABLE)
+        )
+        for gate in failed(product_gates(calibration.validation, specification), waived)
+    ]

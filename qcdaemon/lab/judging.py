@@ -1,0 +1,122 @@
+"""Judging batches, and issuing revisions."""
+
+import logging
+from collections.abc import Container
+from datetime import datetime, timedelta
+from enum import Enum, auto
+
+from qcdaemon.lab.site import Lab
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.quality.verdicts import Evidence, judge
+from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
+from qcdaemon.records.words import some
+from qcdaemon.store import batches, files, queues
+from qcdaemon.store.database import to_json
+
+log = logging.getLogger(__name__)
+_AT_ONCE = 500
+
+
+class Occasion(Enum):
+    NEW_RECORDS = auto()  # the verdict can only stay or worsen
+    SIGNED = auto()  # a signature to put on a new revision, with the same restriction
+    MENDED = auto()  # a signed action that may improve the verdict
+    REJUDGED = auto()  # the same, and the calibration's standing is taken afresh
+
+
+def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> int:
+    """Judge the batches that have new records, except those with a file still `arriving`. Returns how many."""
+    pending = [key for key in queues.to_judge(lab.db, now) if key not in arriving]
+    for start in range(0, len(pending), _AT_ONCE):
+        with lab.db.transaction(now):
+            for product, batch in pending[start : start + _AT_ONCE]:
+                judge_batch(lab, product, batch, now)
+    return len(pending)
+
+
+def judge_batch(
+    lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None
+) -> None:
+    """Judge each of the batch's tests, inside the caller's transaction. `occasions` is by test."""
+    queues.judged(lab.db, product, batch)
+    cautions = []
+    if held := files.holds_naming(lab.db, product, batch):
+        cautions.append(f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
+    for test in batches.tests_of(lab.db, product, batch):
+        verdict = _judge_test(lab, test, cautions, now, (occasions or {}).get(test.id, Occasion.NEW_RECORDS))
+        if verdict in (Verdict.OOS, Verdict.INVALID):
+            day = test.opened.astimezone(lab.settings.site.zone).date()
+            cautions.append(f"This batch's earlier test, of {day}, is {verdict}.")
+
+
+def _judge_test(lab: Lab, test: Test, cautions: list[str], now: datetime, occasion: Occasion) -> Verdict:
+    db, previous = lab.db, batches.latest_revision(lab.db, test.id)
+    floor = previous.floor if previous and occasion in (Occasion.NEW_RECORDS, Occasion.SIGNED) else None
+    standing = ""
+    evidence = Evidence(
+        specification=test.specification,
+        unit=lab.calibration(test.activation.digest).unit,
+        readings=batches.readings(db, test.id),
+        cautions=cautions,
+        settled=batches.is_settled(db, test.id),
+        floor=floor,
+    )
+    judgement = judge(evidence)
+    verdict, waiting = judgement.verdict, False
+    if verdict is Verdict.INCOMPLETE:
+        due = min(now, batches.last_arrival(db, test.id)) + timedelta(hours=lab.settings.site.incomplete_hours)
+        if waiting := now < due:
+            queues.judge_later(db, test.product, test.batch, due)
+
+    reported = batches.issued_revisions(db, test.id)[-1] if previous and previous.number else None
+    if reported:
+        issued = occasion is not Occasion.NEW_RECORDS or _outcome(reported.judgement) != _outcome(judgement)
+    else:
+        issued = not waiting
+    if issued or not previous or (previous.judgement, previous.basis) != (judgement, test.basis):
+        number = (previous.number if previous else 0) + issued
+        row = db.add(
+            "judgement",
+            test=test.id,
+            basis=test.basis,
+            revision=number,
+            issued=issued,
+            verdict=verdict,
+            result=judgement.result and judgement.result.text,
+            unit=limits_of(test.specification).unit,
+            spectra=len(evidence.readings),
+            code=test.specification.code,
+            floor=verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor,
+            standing=standing,
+            change=_change(reported, judgement, test) if reported and issued else "",
+            detail=to_json(judgement),
+        )
+        subject = f"{test.specification.code} {test.label}"
+        db.audit(f"revision {number} issued" if issued else "batch judged", subject, _summary(judgement, test))
+        if issued:
+            log.info("%s: %s (revision %d)", subject, _summary(judgement, test), number)
+            queues.publish_later(db, "batch", row, mailed=not waiting)
+    if reported and not issued and verdict is Verdict.INCOMPLETE and not waiting:
+        queues.publish_later(db, "batch", reported.id)  # its report was written at once, but its mail has waited
+    return verdict
+
+
+def _outcome(judgement: Judgement) -> object:
+    """A change in this issues a revision."""
+    results = [sample.result.text for sample in judgement.samples if sample.result]
+    return judgement.verdict, judgement.result and judgement.result.text, results
+
+
+def _summary(judgement: Judgement, test: Test) -> str:
+    result = judgement.result
+    return f"{judgement.verdict} at {result.text} {limits_of(test.specification).unit}" if result else judgement.verdict
+
+
+def _change(reported: Revision, judgement: Judgement, test: Test) -> str:
+    before, after = _summary(reported.judgement, test), _summary(judgement, test)
+    if before != after:
+        return f"Revision {reported.number} was {before}; it is now {after}."
+    what = (
+        "a signature was added" if _outcome(reported.judgement) == _outcome(judgement) else "a sample's result changed"
+    )
+    return f"Still {after}, as in revision {reported.number}; {what}."

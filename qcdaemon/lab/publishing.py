@@ -1,0 +1,105 @@
+"""Writing reports and putting mail in the outbox. Rendering happens outside any transaction."""
+
+import logging
+from dataclasses import replace
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from qcdaemon.calibration.acquisition import on_axis
+from qcdaemon.formats.files import write_bytes
+from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.batches import Revision
+from qcdaemon.records.reports import BatchReport, Letter
+from qcdaemon.reporting import batch, letters
+from qcdaemon.reporting.paths import report_path
+from qcdaemon.store import batches, calibrations, queues
+from qcdaemon.store.queues import Publication
+
+log = logging.getLogger(__name__)
+RECENT_BATCHES = 20
+INDEX_BATCHES = 3000
+_AT_ONCE = 10
+
+
+def publish_pending(lab: Lab, now: datetime) -> int:
+    """Publish a few of the waiting reports and notices. Returns how many were tried."""
+    pending = queues.to_publish(lab.db, _AT_ONCE)
+    outcomes = [(publication, *_publish(lab, publication)) for publication in pending]
+    if outcomes:
+        with lab.db.transaction(now):
+            for publication, letter, error in outcomes:
+                if (
+                    letter
+                    and publication.mailed
+                    and not queues.was_mailed(lab.db, publication.kind, publication.record)
+                ):
+                    _post(lab, publication, letter, now)
+                queues.published(lab.db, publication, error)
+    return len(pending)
+
+
+def write_index(lab: Lab) -> None:
+    """Rewrite the page that lists the reports, if a batch has been judged since it was written."""
+    path, version = lab.settings.site.reports / "index.html", str(batches.last_judgement_id(lab.db))
+    if version != queues.memo(lab.db, "index") or not path.exists():
+        lines = batches.lines(lab.db, batches.Search(), INDEX_BATCHES + 1)
+        page = batch.render_index(lines[:INDEX_BATCHES], len(lines) > INDEX_BATCHES, lab.letterhead())
+        write_bytes(path, page.encode())
+        queues.set_memo(lab.db, "index", version)
+
+
+def batch_report(lab: Lab, revision: Revision) -> BatchReport:
+    test = batches.test(lab.db, revision.test, revision.basis)
+    calibration = lab.calibration(test.activation.digest)
+    readings = batches.readings_numbered(lab.db, revision.judgement.uses)
+    spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
+    x = calibration.envelope.x
+    before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
+    return BatchReport(
+        test=test,
+        revision=revision,
+        test_number=[other.id for other in batches.tests_of(lab.db, test.product, test.batch)].index(test.id) + 1,
+        readings=tuple(readings),
+        spectra=tuple(replace(spectrum, x=x, y=on_axis(spectrum, x)) for spectrum in spectra),
+        validation=calibration.validation,
+        envelope=calibration.envelope,
+        recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
+        signatures=calibrations.signatures_of(lab.db, test.id, revision.entry),
+    )
+
+
+def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | None]:
+    """The letter, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
+    letter = None
+    try:
+        path, letter = _render(lab, publication)
+        if path and letter.attachment:
+            write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
+    except Exception as error:  # one report must never stop the rest
+        log.error("cannot publish %s %d: %s", publication.kind, publication.record, error)
+        return letter, str(error) or repr(error)
+    return letter, None
+
+
+def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
+    if publication.kind == "notice":
+        return None, letters.notice_letter(queues.notice(lab.db, publication.record), lab.letterhead())
+    report = batch_report(lab, batches.revision(lab.db, publication.record))
+    path = Path(
+        report_path(report.test.id, report.test.product, report.test.label, report.test.opened, report.revision.number)
+    )
+    return path, letters.batch_letter(report, path.name, lab.letterhead())
+
+
+def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:
+    """The message is stored whole, so that one sent twice after a crash has the same Message-ID."""
+    email = lab.settings.email
+    recipients = email.recipients(letter.audience) if email else []
+    message = letters.address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
+    subject = str(message["Subject"])
+    mail = lab.db.add(
+        "mail", kind=publication.kind, record=publication.record, message_id=str(message["Message-ID"]), subject=subject
+    )
+    queues.post(lab.db, mail, letter.audience, message.as_bytes())
+    lab.db.audit("mail queued", subject, recipients)

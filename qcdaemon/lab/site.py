@@ -1,0 +1,80 @@
+"""A site: its settings and its records."""
+
+import json
+from collections.abc import Iterator
+from datetime import datetime
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.qcal import unlock
+from qcdaemon.config import Settings, load_settings
+from qcdaemon.records.reports import Letterhead
+from qcdaemon.store import audit, files, queues
+from qcdaemon.store.database import Database
+
+DATABASE = "qcdaemon.sqlite"
+
+
+class Lab:
+    """Each thread opens its own."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        settings.site.data.mkdir(mode=0o750, parents=True, exist_ok=True)
+        self.db = Database(settings.site.data / DATABASE)
+
+    @classmethod
+    def open(cls, config: Path) -> Self:
+        return cls(load_settings(config))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    def calibration(self, digest: str) -> Calibration:
+        return _stored_calibration(self.db.path, digest)
+
+    def letterhead(self) -> Letterhead:
+        site = self.settings.site
+        return Letterhead(site.name, site.zone, site.simulated, self.db.head())
+
+
+@lru_cache(maxsize=16)
+def _stored_calibration(path: Path, digest: str) -> Calibration:
+    db = Database(path)
+    try:
+        return unlock(db.content(digest))
+    finally:
+        db.close()
+
+
+def record_settings(lab: Lab, now: datetime) -> None:
+    """Put any change of the settings on the audit trail, as before and after."""
+    text = lab.settings.model_dump_json(exclude_none=True)
+    with lab.db.transaction(now):
+        last = audit.last_settings(lab.db)
+        if text != last:
+            before, after = (dict(_flattened(json.loads(version or "{}"))) for version in (last, text))
+            changes = {
+                key: [before.get(key), after.get(key)] for key in before | after if before.get(key) != after.get(key)
+            }
+            lab.db.add("settings", json=text)
+            lab.db.audit("settings changed" if last else "settings recorded", "settings", changes)
+            if any(key.startswith(("instrument", "product", "site.timezone")) for key in changes):
+                files.forget_passed_over(lab.db)
+            queues.retry_all_mail(lab.db)
+
+
+def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, object]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _flattened(item, f"{path}.{key}" if path else key)
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for item in value:
+            yield from _flattened(item, f"{path}[{item.get('code') or item.get('name')}]")
+    else:
+        yield path, value

@@ -1,0 +1,1 @@
+"""Units, limits, gates and verdict rules, with no I/O."""

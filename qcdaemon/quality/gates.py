@@ -1,0 +1,132 @@
+"""What a calibration must show before it may judge a product."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from statistics import fmean
+
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.batches import Specification
+from qcdaemon.records.calibrations import Estimate, Gate, Standard, Validation
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import id_key
+from qcdaemon.records.words import some
+
+MAX_PERMUTATION_P = 0.01
+MIN_CHALLENGES = 6
+CHALLENGE_REACH = 0.17  # "about 80% to about 120%" of the limits' middle must reach at least this far each way
+CHALLENGE_WINDOW = 0.30  # samples farther from the middle belong to another product
+WAIVABLE = "specificity"
+
+
+def product_gates(validation: Validation, specification: Specification) -> list[Gate]:
+    limits, permutation = limits_of(specification), _permutation(validation)
+    try:
+        factor = float(limits.factor(validation.unit, specification.dilution))
+    except Refusal as refusal:
+        remedy = "Calibrate with a --unit that converts to the label claim's."
+        return [permutation, Gate("range", False, f"The unit {refusal}", remedy)]
+    low, high = float(limits.low) / factor, float(limits.high) / factor
+    uncertainty = validation.uncertainty.at((low + high) / 2) * factor
+    challenges = (e for e in validation.estimates if e.standard.product in ("", id_key(specification.code)))
+
+    def false_pass(known: float, found: float) -> bool:
+        return not low <= known <= high and limits.room(found * factor) > validation.uncertainty.at(found) * factor
+
+    return [
+        permutation,
+        Gate(
+            "range",
+            validation.low <= low and high <= validation.high,
+            f"The limits are {low:.4g}–{high:.4g} {validation.unit} on the crystal; the calibration covers "
+            f"{validation.low:.4g}–{validation.high:.4g}.",
+            "Check the product's dilution and basis, or calibrate with samples beyond both limits.",
+        ),
+        Gate(
+            "uncertainty",
+            uncertainty <= limits.width / 3,
+            f"U is {uncertainty:.3g} {limits.unit}; a third of the limits' width is {limits.width / 3:.3g}.",
+            "Calibrate with more or stronger samples, better reference values, or another recipe.",
+        ),
+        _specificity(validation, challenges, (low + high) / 2, false_pass),
+    ]
+
+
+def own_gates(validation: Validation) -> list[Gate]:
+    """The gates that need no product. Each product's challenge samples are taken about their own middle."""
+    products = defaultdict(list)
+    for estimate in validation.estimates:
+        if estimate.standard.split == "challenge":
+            products[estimate.standard.product].append(estimate)
+    gates = []
+    for estimates in products.values():
+        known = [estimate.standard.value for estimate in estimates]
+        gates.append(_specificity(validation, estimates, (min(known) + max(known)) / 2, window=1.0))
+    gates = gates or [_specificity(validation, [], 1.0)]
+    finding = " ".join(
+        f"{name}: {gate.finding}" if name else gate.finding for name, gate in zip(products or [""], gates, strict=True)
+    )
+    return [_permutation(validation), replace(min(gates, key=lambda gate: gate.passed), finding=finding)]
+
+
+def failed(gates: Iterable[Gate], waived: bool) -> list[Gate]:
+    return [gate for gate in gates if not gate.passed and not (waived and gate.name == WAIVABLE)]
+
+
+def pass_window(validation: Validation, specification: Specification) -> tuple[float, float]:
+    """The results that are farther than U from both limits, in the limits' unit."""
+    limits = limits_of(specification)
+    factor = float(limits.factor(validation.unit, specification.dilution))
+    low, high = float(limits.low), float(limits.high)
+    for _ in range(8):  # U changes slowly with the result, so this settles at once
+        low = float(limits.low) + validation.uncertainty.at(low / factor) * factor
+        high = float(limits.high) - validation.uncertainty.at(high / factor) * factor
+    return low, high
+
+
+def _permutation(validation: Validation) -> Gate:
+    p = validation.permutations.p
+    return Gate(
+        "permutation",
+        p <= MAX_PERMUTATION_P,
+        f"Permuted responses give p = {p:.4f}; at most {MAX_PERMUTATION_P} is allowed.",
+        "The spectra do not predict these values better than chance. Check the reference table and the region.",
+    )
+
+
+def _specificity(
+    validation: Validation,
+    estimates: Iterable[Estimate],
+    middle: float,
+    false_pass: Callable[[float, float], bool] = lambda known, found: False,
+    window: float = CHALLENGE_WINDOW,
+) -> Gate:
+    samples: dict[Standard, list[Estimate]] = defaultdict(list)
+    for estimate in estimates:
+        if estimate.standard.split == "challenge" and abs(estimate.standard.value - middle) <= window * middle:
+            samples[estimate.standard].append(estimate)
+    known, count = [standard.value for standard in samples], len({standard.group for standard in samples})
+    if count < MIN_CHALLENGES or min(middle - min(known), max(known) - middle) < CHALLENGE_REACH * middle:
+        span = (
+            f", from {100 * min(known) / middle:.0f}% to {100 * max(known) / middle:.0f}%" if middle and known else ""
+        )
+        remedy = (
+            f"Add {MIN_CHALLENGES} or more samples with normal excipients and iron from 80% to 120% of the limits' "
+            "middle, with the split `challenge`."
+        )
+        return Gate(WAIVABLE, False, f"There are {count} challenge samples{span}.", remedy)
+    faults = []
+    for standard, spectra in samples.items():
+        found = fmean(estimate.value or 0 for estimate in spectra)
+        if any(estimate.flags for estimate in spectra):
+            faults.append(f"{standard.sample_id} is flagged")
+        elif not abs(found - standard.value) <= 2 * validation.uncertainty.at(standard.value):
+            faults.append(f"{standard.sample_id} is more than 2U off")
+        elif false_pass(standard.value, found):
+            faults.append(f"{standard.sample_id} is outside the limits but would PASS")
+    return Gate(
+        WAIVABLE,
+        not faults,
+        f"{some(faults, 3)}." if faults else f"All {count} challenge samples are unflagged and within 2U.",
+        "Calibrate with samples in which iron and excipients vary apart. Measure a lone bad spectrum again.",
+    )

@@ -1,0 +1,1 @@
+"""Charts, HTML and mail from plain records."""

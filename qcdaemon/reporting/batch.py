@@ -1,0 +1,90 @@
+"""The batch report and the index of reports."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from markupsafe import Markup
+
+from qcdaemon.quality.limits import Limits, limits_of
+from qcdaemon.records.batches import BatchLine, Result, Verdict
+from qcdaemon.records.calibrations import Estimate
+from qcdaemon.records.reports import BatchReport, Letterhead
+from qcdaemon.records.spectra import Flag, Prediction
+from qcdaemon.reporting.rendering import render
+from qcdaemon.reporting.svg import Chart, span
+
+_FARTHEST = 1000  # times the limit
+
+
+def batch_context(report: BatchReport, letterhead: Letterhead) -> dict[str, Any]:
+    """What the report and its mail both show."""
+    specification, judgement = report.test.specification, report.revision.judgement
+    limits = limits_of(specification)
+    counts = {flag: sum(flag in reading.prediction.flags for reading in report.readings) for flag in Flag}
+    return {
+        "letterhead": letterhead,
+        "report": report,
+        "test": report.test,
+        "revision": report.revision,
+        "judgement": judgement,
+        "product": specification,
+        "limits": limits,
+        "factor": float(limits.factor(report.validation.unit, specification.dilution)),
+        "flags": {flag: count for flag, count in counts.items() if count},
+        "mismatches": list(dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))),
+    }
+
+
+def render_report(report: BatchReport, letterhead: Letterhead) -> str:
+    context = batch_context(report, letterhead)
+    trained = [estimate for estimate in report.validation.estimates if estimate.standard.split == "train"]
+    influence = influence_chart(trained, [reading.prediction for reading in report.readings])
+    result = report.revision.judgement.result
+    trend = trend_chart(report.recent, context["limits"], result) if report.recent else None
+    return render("batch.html.j2", **context, spectra=_spectra_chart(report), influence=influence.svg(), trend=trend)
+
+
+def render_index(lines: Sequence[BatchLine], more: bool, letterhead: Letterhead) -> str:
+    return render("index.html.j2", lines=lines, more=more, letterhead=letterhead)
+
+
+def influence_chart(calibration: Sequence[Estimate], own: Sequence[Prediction] = ()) -> Chart:
+    """Leverage against residual, each over its limit, on logarithmic axes."""
+    ratios = [(e.leverage, e.residual) for e in calibration] + [(p.ratios.get("leverage"), p.residual) for p in own]
+    x, y = np.log10(np.clip(np.array(ratios, dtype=float), 1 / _FARTHEST, _FARTHEST)).T
+    title, reach = "Leverage against residual", [-0.5, 0.3]
+    chart = Chart(
+        title, "Leverage ÷ its limit", span(x, reach), "Residual ÷ its limit", span(y, reach), logarithmic=True
+    )
+    kinds = np.array(["faint"] * len(calibration) + ["bad" if prediction.flags else "own" for prediction in own])
+    for style, mark in (("faint", "dot"), ("own", "dot"), ("bad", "triangle")):
+        chart.points(x[kinds == style], y[kinds == style], style, mark)
+    return chart.level(0, "limit").upright(0)
+
+
+def trend_chart(latest_first: Sequence[BatchLine], limits: Limits, own: Result | None = None) -> Markup:
+    lines = [line for line in reversed(latest_first) if line.result and line.unit == limits.unit]
+    values = np.array([float(line.result or 0) for line in lines])
+    last = len(lines) if own else max(len(lines) - 1, 1)
+    shown = np.append(values, own.value if own else limits.middle)
+    reach = np.clip(shown, limits.middle - 2 * limits.width, limits.middle + 2 * limits.width)
+    y = span(reach, [float(limits.low), float(limits.high)], pad=0.15)
+    chart = Chart("Recent results", "Batch", span([0, last]), f"Result, {limits.unit}", y)
+    names = [line.batch for line in lines] + (["this"] if own else [])
+    chart.x_ticks([(at, names[at][-10:]) for at in sorted({0, (len(names) - 1) // 2, len(names) - 1}) if names])
+    chart.level(float(limits.low), str(limits.low)).level(float(limits.high), str(limits.high))
+    at, passed = np.arange(len(lines)), np.array([line.verdict is Verdict.PASS for line in lines], dtype=bool)
+    chart.line(at, values, "faint").points(at[passed], values[passed], "plain")
+    chart.points(at[~passed], values[~passed], "bad", "triangle")
+    return (chart.points([last], [own.value], "own", "square") if own else chart).svg()
+
+
+def _spectra_chart(report: BatchReport) -> Markup:
+    envelope = report.envelope
+    y = span(envelope.low, envelope.high, *(spectrum.y for spectrum in report.spectra), pad=0.04)
+    chart = Chart("Spectra", "Wavenumber, cm⁻¹", (envelope.x[-1], envelope.x[0]), "Absorbance", y)
+    chart.band(envelope.x, envelope.low, envelope.high)
+    for reading, spectrum in zip(report.readings, report.spectra, strict=True):
+        chart.line(spectrum.x, spectrum.y, "bad dashed" if reading.prediction.flags else "own")
+    return chart.svg()

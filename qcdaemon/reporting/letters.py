@@ -1,0 +1,60 @@
+"""Mails. Outlook and Gmail drop SVG and stylesheets, so the body is tables with inlined styles, and no images."""
+
+from datetime import datetime
+from email.message import EmailMessage
+from email.policy import SMTP
+from email.utils import format_datetime, make_msgid
+from typing import Any
+
+import css_inline
+
+from qcdaemon.records.batches import Verdict
+from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice
+from qcdaemon.reporting.batch import batch_context, render_report
+from qcdaemon.reporting.rendering import render
+
+_POLICY = SMTP.clone(cte_type="7bit")
+
+
+def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) -> Letter:
+    context, revision = batch_context(report, letterhead), report.revision
+    verdict, result = revision.judgement.verdict, revision.judgement.result
+    subject = f"{verdict}: {report.test.specification.code} {report.test.label}"
+    subject += f", {result.text} {context['limits'].unit}" if result else ""
+    subject += f" (test {report.test_number})" if report.test_number > 1 else ""
+    subject += f" (revision {revision.number})" if revision.number > 1 else ""
+    # Whoever was alerted to a batch also hears how it ends.
+    alarming = verdict in (Verdict.OOS, Verdict.INVALID) or revision.number > 1
+    attachment = (file_name, render_report(report, letterhead))
+    return _letter(subject, "batch", context, Audience.BOTH if alarming else Audience.REPORTS, attachment)
+
+
+def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str, str] | None = None) -> Letter:
+    context = {"notice": notice, "letterhead": letterhead}
+    return _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
+
+
+def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -> EmailMessage:
+    message = EmailMessage(policy=_POLICY)
+    message["Subject"], message["From"] = letter.subject, sender
+    if recipients:
+        message["To"] = ", ".join(recipients)
+    message["Date"] = format_datetime(now)
+    message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
+    message["Auto-Submitted"] = "auto-generated"
+    message.set_content(letter.text)
+    message.add_alternative(letter.html, subtype="html")
+    if letter.attachment:
+        name, page = letter.attachment
+        message.add_attachment(page.encode(), "text", "html", filename=name, params={"charset": "utf-8"})
+    return message
+
+
+def _letter(
+    subject: str, template: str, context: dict[str, Any], audience: Audience, attachment: tuple[str, str] | None
+) -> Letter:
+    # Line breaks, and `=?`, which starts an encoded word that could decode to one, must not reach a header.
+    subject = "".join(letter if letter.isprintable() else " " for letter in subject).replace("=?", "= ?")
+    subject += " [simulated]" if context["letterhead"].simulated else ""
+    html = css_inline.inline(render(f"mail/{template}.html.j2", subject=subject, **context))
+    return Letter(subject, render(f"mail/{template}.txt.j2", **context), html, audience, attachment)

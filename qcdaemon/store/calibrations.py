@@ -1,0 +1,54 @@
+"""Submitted calibrations, their activations, and signatures."""
+
+from qcdaemon.records.batches import Activation, Signature
+from qcdaemon.records.spectra import id_key
+from qcdaemon.store.database import Database, Row, from_row
+
+_ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived,
+                         s.user, s.name, s.signed, s.at, s.reason, s.meaning, s.revision
+                  FROM activation a JOIN signature s ON s.id = a.signature"""
+
+
+def add_signature(db: Database, signature: Signature, meaning: str, test: int | None = None) -> int:
+    s = signature
+    return db.add(
+        "signature",
+        user=s.user,
+        name=s.name,
+        signed=s.signed,
+        meaning=meaning,
+        reason=s.reason,
+        test=test,
+        revision=s.revision,
+    )
+
+
+def signatures_of(db: Database, test: int, up_to_entry: int | None = None) -> tuple[Signature, ...]:
+    sql = "SELECT * FROM signature WHERE test = ? AND entry <= coalesce(?, entry) ORDER BY id"
+    return tuple(from_row(Signature, row) for row in db.rows(sql, test, up_to_entry))
+
+
+def submitter(db: Database, digest: str) -> str | None:
+    return db.value("SELECT submitted_by FROM calibration WHERE sha256 = ?", digest)
+
+
+def activations(db: Database) -> list[Activation]:
+    """Oldest first."""
+    return [_activation(row) for row in db.rows(f"{_ACTIVATIONS} ORDER BY a.id")]
+
+
+def active(db: Database) -> dict[str, Activation]:
+    """The latest activation under each name, by the name's key."""
+    return {id_key(activation.name): activation for activation in activations(db)}
+
+
+def activation(db: Database, number: int) -> Activation:
+    return _activation(db.rows(f"{_ACTIVATIONS} WHERE a.id = ?", number)[0])
+
+
+def _activation(row: Row) -> Activation:
+    return Activation(row["id"], row["calibration"], row["digest"], bool(row["waived"]), from_row(Signature, row))
+
+
+def activation_count(db: Database) -> int:
+    return db.value("SELECT count(*) FROM activation")

@@ -1,0 +1,67 @@
+"""The files that were taken in, and the holds on those that could not be placed."""
+
+from collections.abc import Iterable
+
+from qcdaemon.records.batches import Hold
+from qcdaemon.store.database import Database, Row, from_row
+
+_OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM hold h JOIN file f ON f.id = h.file
+                 WHERE NOT EXISTS (SELECT 1 FROM hold_end WHERE hold = h.id)"""
+
+
+def is_stored(db: Database, instrument: str, path: str, sha256: str | None) -> bool:
+    return bool(
+        db.row("SELECT 1 FROM file WHERE path = ? AND instrument = ? AND sha256 IS ?", path, instrument, sha256)
+    )
+
+
+def versions(db: Database, measurement: str) -> list[Row]:
+    """The files that hold the measurement, oldest first."""
+    return db.rows("SELECT * FROM file WHERE measurement = ? ORDER BY id", measurement)
+
+
+def open_holds(db: Database) -> list[Hold]:
+    return _holds(db, "")
+
+
+def holds_naming(db: Database, product: str, batch: str) -> list[Hold]:
+    return _holds(db, "AND h.batch = ? AND coalesce(h.product, ?) = ?", batch, product, product)
+
+
+def holds_on_measurement(db: Database, measurement: str) -> list[Hold]:
+    return _holds(db, "AND f.measurement = ?", measurement)
+
+
+def holds_on_path(db: Database, instrument: str, path: str) -> list[Hold]:
+    return _holds(db, "AND f.path = ? AND f.instrument = ?", path, instrument)
+
+
+def holds_on_file(db: Database, file: int) -> list[Hold]:
+    return _holds(db, "AND h.file = ?", file)
+
+
+def any_hold_open(db: Database, after_entry: int = 0) -> bool:
+    return bool(db.row(f"{_OPEN_HOLDS} AND h.entry > ? LIMIT 1", after_entry))
+
+
+def stamps(db: Database, folder: str) -> dict[str, int]:
+    """How each file of a watched folder looked when it was last dealt with."""
+    return {row[0]: row[1] for row in db.run("SELECT path, stamp FROM seen WHERE folder = ?", folder)}
+
+
+def mark_seen(db: Database, folder: str, files: Iterable[tuple[str, int, str | None]]) -> None:
+    """Each file's path, stamp, and the reason if it was passed over."""
+    db.connection.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", ((folder, *file) for file in files))
+
+
+def forget_passed_over(db: Database) -> None:
+    db.run("DELETE FROM seen WHERE passed_over IS NOT NULL")
+
+
+def passed_over(db: Database) -> dict[str, int]:
+    sql = "SELECT passed_over, count(*) FROM seen WHERE passed_over IS NOT NULL GROUP BY 1"
+    return {row[0]: row[1] for row in db.rows(sql)}
+
+
+def _holds(db: Database, condition: str, *parameters: object) -> list[Hold]:
+    return [from_row(Hold, row) for row in db.rows(f"{_OPEN_HOLDS} {condition} ORDER BY h.id", *parameters)]

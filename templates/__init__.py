@@ -1,0 +1,1 @@
+"""Jinja templates and the stylesheet that reports, mails and pages share."""
