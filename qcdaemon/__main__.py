@@ -1,0 +1,3 @@
+from qcdaemon.cli import main
+
+main()

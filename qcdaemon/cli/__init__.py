@@ -1,0 +1,16 @@
+"""Parse arguments, call, print. Each command imports what it needs when it runs, so that --help answers at once."""
+
+import io
+import sys
+
+from qcdaemon.cli import calibrations, demo, site, spectra
+from qcdaemon.cli.base import cli
+
+__all__ = ["calibrations", "demo", "main", "site", "spectra"]
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has no cm⁻¹
+    cli(prog_name="qcdaemon")

@@ -1,0 +1,121 @@
+"""Commands that make, run and look at a site."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, printable
+from qcdaemon.records.clock import now
+
+
+@cli.command()
+@click.argument("folder", metavar="DIR", type=PATH)
+@json_option
+def init(folder: Path, as_json: bool) -> None:
+    """Write a commented settings file and make its folders."""
+    from qcdaemon.lab.founding import found_site
+
+    config = found_site(folder, now().astimezone().date())
+    if as_json:
+        print_json({"config": config})
+    else:
+        click.echo(f"Wrote {config}. Edit its products and folders; then calibrate, activate and run.")
+
+
+@cli.command()
+@click.option("--once", is_flag=True, help="Do all that is pending, then exit.")
+@click.option("--verbose", is_flag=True, help="Also log each file that is passed over, and why.")
+@config_option
+@json_option
+def run(once: bool, verbose: bool, config: Path, as_json: bool) -> None:
+    """Run the service: watch, score, judge, report and mail."""
+    import signal
+
+    from qcdaemon.service.journal import start_logging
+    from qcdaemon.service.running import Service, run_once
+
+    start_logging(verbose)
+    if once:
+        run_once(config)
+        click.get_current_context().invoke(status, config=config, as_json=as_json)
+        return
+    service = Service(config)
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGBREAK", signal.SIGTERM)):
+        signal.signal(number, lambda *_: service.stop())
+    service.run()
+
+
+@cli.command()
+@click.option("--product", default="")
+@click.option("--verdict", default="")
+@click.option("--search", default="", help="Part of a batch number.")
+@config_option
+@json_option
+def batches(product: str, verdict: str, search: str, config: Path, as_json: bool) -> None:
+    """List the batches, oldest first."""
+    import os
+
+    from qcdaemon.reporting.paths import report_path
+    from qcdaemon.store import batches
+
+    lab = open_lab(config)
+    lines, site = batches.lines(lab.db, batches.Search(search, product, verdict))[::-1], lab.settings.site
+    if as_json:
+        for line in lines:
+            name = report_path(line.test, line.product, line.batch, line.opened, line.revision)
+            path = os.path.normpath(f"{site.reports}/{name}")
+            print_json(
+                vars(line) | {"opened": line.opened.isoformat(), "report": path if os.access(path, os.F_OK) else None}
+            )
+    elif lines:
+        zone = site.zone
+        print_table(
+            ("Measured", "Product", "Batch", "Verdict", "Result", "Spectra", "Revision"),
+            [
+                (
+                    f"{b.opened.astimezone(zone):%Y-%m-%d %H:%M}",
+                    b.product,
+                    b.batch,
+                    b.verdict,
+                    b.result and f"{b.result} {b.unit}",
+                    b.spectra,
+                    b.revision or None,
+                )
+                for b in lines
+            ],
+        )
+        click.echo(f"Reports: {site.reports / 'index.html'}")
+    else:
+        click.echo("No batches. `qcdaemon status` shows whether files are held or passed over.")
+
+
+@cli.command()
+@config_option
+@json_option
+def status(config: Path, as_json: bool) -> None:
+    """Show what needs attention."""
+    from qcdaemon.lab import health
+
+    state = health.status(open_lab(config))
+    if as_json:
+        held = [{"file": hold.path, "instrument": hold.instrument, "cause": hold.cause} for hold in state.held]
+        more = {
+            "held": len(held),
+            "held_files": held,
+            "healthy": state.healthy,
+            "problems": list(state.problems.values()),
+        }
+        print_json(vars(state) | more)
+        return
+    click.echo(
+        f"{'Healthy' if state.healthy else 'Needs attention'}; the service is {'' if state.running else 'not '}running."
+    )
+    click.echo(f"Spectra scored: {state.spectra}. Files held: {len(state.held)}. Mails unsent: {state.unsent_mail}.")
+    for reason, count in state.passed_over.items():
+        click.echo(f"Passed over, {reason}: {count}")
+    for problem in state.problems.values():
+        click.echo(f"Problem: {printable(problem)}")
+    for hold in state.held:
+        click.echo(printable(f"Held: {hold.path}: {hold.cause}"))

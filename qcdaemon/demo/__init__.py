@@ -1,0 +1,1 @@
+"""A simulated lab. Nothing here was measured: band positions are textbook values, and the rest is invented."""

@@ -1,0 +1,120 @@
+"""The demo: a simulated lab, calibrated and served by the real service."""
+
+import csv
+import shutil
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from threading import Thread
+
+from qcdaemon.calibration.recipe import load_recipe
+from qcdaemon.demo.opus_writer import write_opus
+from qcdaemon.demo.simulator import Simulator, Solution, on_dirty_crystal
+from qcdaemon.lab.calibrating import calibrate_files
+from qcdaemon.lab.calibrations import activate
+from qcdaemon.lab.founding import found_site
+from qcdaemon.lab.publishing import write_index
+from qcdaemon.lab.signing import unsigned
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.calibrations import Standard
+from qcdaemon.records.clock import now
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Spectrum
+from qcdaemon.service.running import Service
+from qcdaemon.store import files, queues
+
+SEED = 2019
+_MARKER = ".qcdaemon-demo"
+_TIMEOUT = 60
+
+
+class Demo:
+    def __init__(self, folder: Path, say: Callable[[str], None]) -> None:
+        _clear(folder)
+        self.folder, self.say = folder, say
+        self.simulator = Simulator(SEED, start=now().replace(microsecond=0) - timedelta(hours=20))
+        self.config = found_site(folder, self.simulator.clock.date() - timedelta(days=1), simulated=True)
+        self.stories: dict[str, str] = {}  # by batch
+
+    def calibrate(self) -> None:
+        spectra, standards = self.simulator.calibration_set()
+        self.say(f"Calibrating on {len(spectra)} simulated OPUS files")
+        home = self.folder / "calibration"
+        write_spectra(home / "spectra", spectra)
+        write_standards(home / "reference.csv", standards)
+        calibrate_files(
+            [home / "spectra"], home / "reference.csv", "mg/mL", load_recipe("iron-atr"), home / "iron.qcal"
+        )
+        with Lab.open(self.config) as lab:
+            signature = unsigned("First calibration of the simulated lab", now())
+            for fit in activate(lab, (home / "iron.qcal").read_bytes(), "iron.qcal", "iron", signature):
+                self.say(f"Activated: {fit.specification.code} passes at {fit.window}")
+
+    @contextmanager
+    def serving(self) -> Iterator[Service]:
+        service = Service(self.config)
+        thread = Thread(target=service.run)
+        thread.start()
+        try:
+            yield service
+        finally:
+            service.stop()
+            thread.join()
+
+    def measure_batches(self) -> None:
+        lot = self.simulator.lot
+        self.say("The service is running; measuring batches")
+        for batch, percent in (("B24011", 100.4), ("B24012", 99.1), ("B24013", 101.2), ("B24014", 99.8)):
+            self.measure("DROPS", batch, lot("DROPS", percent), f"good, at {percent}%")
+        self.measure("SYRUP", "S24101", lot("SYRUP", 100.6), "good, at 100.6%")
+        self.measure("DROPS", "B24015", lot("DROPS", 89), "low in iron, at 89%")
+        self.measure("DROPS", "B24016", lot("DROPS", 94.6), "borderline, at 94.6%")
+        self.measure("SYRUP", "S24102", lot("SYRUP").diluted(0.6), "watered to 60%")
+        self.measure("DROPS", "B24017", on_dirty_crystal(lot("DROPS")), "good, but on a dirty crystal")
+        self.measure("DORPS", "B24018", lot("DROPS"), "good, but misnamed")
+        self.wait()
+
+    def measure(self, product: str, batch: str, solution: Solution, story: str) -> None:
+        self.stories[batch] = story
+        write_spectra(self.folder / "inbox", self.simulator.measure(f"{product}_{batch}_1", solution))
+
+    def wait(self) -> None:
+        """Until the service has taken in every file, and sent every mail."""
+        deadline = time.monotonic() + _TIMEOUT
+        with Lab.open(self.config) as lab:
+            while not _caught_up(lab):
+                if time.monotonic() > deadline:
+                    raise Refusal(f"the service did not finish. See `qcdaemon status --config {self.config}`.")
+                time.sleep(0.1)
+            write_index(lab)
+
+
+def write_spectra(folder: Path, spectra: Iterable[Spectrum]) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for spectrum in spectra:
+        (folder / spectrum.source).write_bytes(write_opus(spectrum))
+
+
+def write_standards(path: Path, standards: Iterable[Standard]) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        rows = [(s.sample_id, s.value, s.split, s.product) for s in standards]
+        csv.writer(file).writerows([("sample_id", "value", "split", "product"), *rows])
+
+
+def _caught_up(lab: Lab) -> bool:
+    taken = all(len(files.stamps(lab.db, str(f))) == len(list(f.iterdir())) for f in lab.settings.watched_folders)
+    announced = not files.any_hold_open(lab.db) or queues.last_notice(lab.db, "held")
+    return bool(taken and announced and not queues.to_judge(lab.db, now()) and not queues.unsent_mail(lab.db))
+
+
+def _clear(folder: Path) -> None:
+    """Only an earlier demo is ever replaced, and only while its settings still say that it is simulated."""
+    config = folder / "qcdaemon.toml"
+    if (folder / _MARKER).exists() and config.exists() and "\nsimulated = true" in config.read_text(encoding="utf-8"):
+        shutil.rmtree(folder)
+    elif folder.exists() and any(folder.iterdir()):
+        raise Refusal(f"{folder}: is not empty, and was left as it is. Give the demo a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()

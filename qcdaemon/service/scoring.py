@@ -1,0 +1,91 @@
+"""The first half of the work: from the watched folders to verdicts."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from threading import Event
+
+from qcdaemon.config import Instrument
+from qcdaemon.formats.files import Arrival
+from qcdaemon.formats.opus import without_counter
+from qcdaemon.lab.holds import announce_held, take_up_held
+from qcdaemon.lab.intake import take_in
+from qcdaemon.lab.judging import judge_pending
+from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.records.clock import now
+from qcdaemon.service.events import Hints
+from qcdaemon.service.folder import Folder
+from qcdaemon.store import calibrations, files, queues
+
+_FILES_AT_ONCE, _BYTES_AT_ONCE = 500, 32 * 2**20
+
+
+@dataclass(frozen=True)
+class _Watch:
+    folder: Folder
+    hints: Hints | None
+    take_in: Callable[[list[Arrival], datetime], list[Arrival]]
+
+
+class Scoring:
+    """Without `wake`, there are no events, and a file that is not whole is held as soon as it is quiet."""
+
+    def __init__(self, lab: Lab, wake: Event | None = None) -> None:
+        self.lab = lab
+        record_settings(lab, now())
+        self._spectra = {instrument: self._watch(instrument, wake) for instrument in lab.settings.instrument}
+        self._watches = list(self._spectra.values())
+        self._activations = -1
+
+    def _watch(self, instrument: Instrument, wake: Event | None) -> _Watch:
+        path = instrument.folder
+        folder = Folder(path, instrument.quiet_seconds, files.stamps(self.lab.db, str(path)), patient=bool(wake))
+        return _Watch(folder, Hints(path, wake) if wake else None, partial(take_in, self.lab, instrument))
+
+    def step(self) -> bool:
+        """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""
+        activations = calibrations.activation_count(self.lab.db)
+        if activations != self._activations:
+            take_up_held(self.lab, now())
+            self._activations = activations
+        if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
+            return True
+        if queues.to_judge(self.lab.db, now()):
+            judge_pending(self.lab, now(), self._arriving_batches())
+        announce_held(self.lab, now())
+        return False
+
+    def is_waiting(self) -> bool:
+        return any(watch.folder.arriving() for watch in self._watches)
+
+    def pause(self) -> float:
+        """How long nothing will be due, unless an event comes."""
+        return max(0.0, min(watch.folder.next_due() for watch in self._watches) - time.monotonic())
+
+    def close(self) -> None:
+        for watch in self._watches:
+            if watch.hints:
+                watch.hints.stop()
+
+    def _take_in(self, watch: _Watch) -> bool:
+        folder, clock = watch.folder, time.monotonic()
+        if watch.hints:
+            if watch.hints.renew():
+                folder.scan_soon()
+            for path in watch.hints.take():
+                folder.look_at(path, clock)
+        folder.scan_if_due(clock)
+        arrivals = folder.ready(clock, _FILES_AT_ONCE, _BYTES_AT_ONCE)
+        if arrivals:
+            folder.settle(arrivals, watch.take_in(arrivals, now()), clock)
+        return bool(arrivals)
+
+    def _arriving_batches(self) -> set[tuple[str, str]]:
+        names = (
+            instrument.read_name(without_counter(name))
+            for instrument, watch in self._spectra.items()
+            for name in watch.folder.arriving()
+        )
+        return {name.key for name in names if name}
