@@ -13,6 +13,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, field_validator, model_validator
 
+from qcdaemon.formats.layouts import Layout
 from qcdaemon.formats.names import DEFAULT_PATTERN, compile_pattern, read_name
 from qcdaemon.formats.settings import Section, read_settings
 from qcdaemon.quality.limits import limits_of
@@ -22,6 +23,7 @@ from qcdaemon.records.reports import Audience
 from qcdaemon.records.spectra import id_key
 
 PASSWORD_VARIABLE = "QCDAEMON_SMTP_PASSWORD"
+_DAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -99,6 +101,8 @@ class Product(Section):
     rsd_percent: float = Field(Specification.rsd_percent, gt=0)
     retest_days: float = Field(Specification.retest_days, gt=0, le=36500)
 
+    aas_dilution: float | None = Field(default=None, ge=1e-3, le=1e12)  # for AAS files that give none
+
     @model_validator(mode="after")
     def _limits_make_sense(self) -> Self:
         limits_of(self.specification)
@@ -106,7 +110,7 @@ class Product(Section):
 
     @property
     def specification(self) -> Specification:
-        return Specification(name=self.name or self.code, **self.model_dump(exclude={"name"}))
+        return Specification(name=self.name or self.code, **self.model_dump(exclude={"name", "aas_dilution"}))
 
 
 class Email(Section):
@@ -140,11 +144,35 @@ class Email(Section):
         return os.environ[PASSWORD_VARIABLE]
 
 
+def read_schedule(text: str) -> tuple[str, int, int]:
+    """The days as APScheduler names them, the hour and the minute."""
+    found = re.fullmatch(rf"(daily|{_DAY}(?:, ?{_DAY})*) +([01]?\d|2[0-3]):([0-5]\d)", text.strip().lower())
+    if not found:
+        raise Refusal('write a schedule as "mon 06:00", "mon,thu 06:00" or "daily 06:00".')
+    days = "*" if found[1] == "daily" else ",".join(day.strip()[:3] for day in found[1].split(","))
+    return days, int(found[2]), int(found[3])
+
+
+class Checks(Section):
+    folder: Place | None = None
+    schedule: str = "mon 06:00"
+    digest: str = "mon 07:00"
+    margin_percent: float | None = Field(default=None, gt=0, le=100)
+    layout: tuple[Layout, ...] = ()
+
+    @field_validator("schedule", "digest")
+    @classmethod
+    def _readable(cls, text: str) -> str:
+        read_schedule(text)
+        return text
+
+
 class Settings(Section):
     site: Site = Field(default={}, validate_default=True)
     instrument: tuple[Instrument, ...] = Field(min_length=1)
     product: tuple[Product, ...] = Field(min_length=1)
     email: Email | None = None
+    checks: Checks = Checks()
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -169,7 +197,8 @@ class Settings(Section):
 
     @property
     def watched_folders(self) -> list[Path]:
-        return [instrument.folder for instrument in self.instrument]
+        folders = [*(instrument.folder for instrument in self.instrument), self.checks.folder]
+        return [folder for folder in folders if folder]
 
     @cached_property
     def specifications(self) -> dict[str, Specification]:

@@ -1,9 +1,9 @@
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
+from benchmarks.sets import DATA
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
@@ -21,9 +21,8 @@ def require(condition, reason):
 @pytest.fixture(scope="session")
 def data():
     """Public data sets, which are not part of the repository."""
-    path = Path(os.environ.get("QCDAEMON_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
-    require(path.is_dir(), "the public test data is absent: set QCDAEMON_TEST_DATA")
-    return path
+    require(DATA.is_dir(), "the public test data is absent: set QCDAEMON_TEST_DATA")
+    return DATA
 
 
 @pytest.fixture(scope="session")

@@ -15,13 +15,16 @@ from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.lab.calibrations import activate
+from qcdaemon.lab.checking import run_checks
 from qcdaemon.lab.founding import found_site
 from qcdaemon.lab.holds import announce_held, held_files, take_up_held
 from qcdaemon.lab.intake import take_in
 from qcdaemon.lab.judging import judge_pending
 from qcdaemon.lab.publishing import publish_pending
+from qcdaemon.lab.references import import_references, take_in_references
 from qcdaemon.lab.signing import unsigned
 from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.records.clock import now
 from qcdaemon.service.folder import Folder
 from qcdaemon.service.running import Service
 from qcdaemon.service.sending import send_pending
@@ -53,7 +56,7 @@ def eventually(condition, seconds=40):
 class Site:
     def __init__(self, folder, seed=5):
         self.folder, self.inbox = folder, folder / "inbox"
-        self.simulator = Simulator(seed)
+        self.simulator = Simulator(seed, start=now().replace(microsecond=0))
         self.config = found_site(folder, date(2020, 1, 1), simulated=True)
         self.lab = Lab.open(self.config)
         self.edit("quiet_seconds = 0.5", "quiet_seconds = 0.1")
@@ -101,12 +104,35 @@ class Site:
         take_up_held(self.lab, self.now)
         for instrument in self.lab.settings.instrument:
             take_in(self.lab, instrument, self.arrivals(instrument.folder), self.now)
+        take_in_references(self.lab, self.arrivals(self.folder / "references"), self.now)
         judge_pending(self.lab, self.now)
         announce_held(self.lab, self.now)
         while publish_pending(self.lab, self.now):
             pass
         while send_pending(self.lab, self.now):
             pass
+
+    def upload(self, *rows, header="sample_id,value,unit,dilution", **options):
+        """A row is text, or a sample id of drops and its percentage of the label."""
+        lines = [row if isinstance(row, str) else f"{row[0]},{row[1] / 20:.4f},mg/L,5000" for row in rows]
+        upload = import_references(
+            self.lab, "\n".join([header, *lines]).encode(), "aas.csv", "tester", self.now, **options
+        )
+        self.work()
+        return upload
+
+    def pairs(self, series, count=8, percent=99):
+        """Measure batches of drops, and upload their true contents."""
+        names = [f"DROPS_{series}{number}_1" for number in range(count)]
+        for name in names:
+            self.drop(name, percent)
+        self.work()
+        self.upload(*((name, percent) for name in names))
+
+    def check(self):
+        (check,) = run_checks(self.lab, "tester", self.now).values()
+        self.work()
+        return check
 
     def arrivals(self, path):
         folder = Folder(path, 0, files.stamps(self.lab.db, str(path)), patient=False)

@@ -9,6 +9,7 @@ from importlib.resources import files
 import numpy as np
 import pytest
 
+from benchmarks import sets
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
@@ -17,7 +18,6 @@ from qcdaemon.demo.simulator import Simulator, on_dirty_crystal
 from qcdaemon.demo.story import write_spectra, write_standards
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag, Kind
-from tests import sets
 from tests.site import command, records
 
 

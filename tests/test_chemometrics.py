@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from benchmarks.sets import matrix
 from qcdaemon.calibration.folds import Folds, Prepared, out_of_fold
 from qcdaemon.calibration.pipeline import Method, Training, fit_pipeline
 from qcdaemon.chemometrics.errors import chi_squared_limit, fit_uncertainty
@@ -10,7 +11,6 @@ from qcdaemon.chemometrics.lssvm import fit_lssvm
 from qcdaemon.chemometrics.pls import fit_pls, vip
 from qcdaemon.chemometrics.preprocessing import snv
 from qcdaemon.chemometrics.splitting import k_folds, kennard_stone, leave_one_out, permuted_rows
-from tests.sets import matrix
 
 
 def oracle(data, name):

@@ -2,7 +2,6 @@ import os
 import shutil
 import sqlite3
 from dataclasses import replace
-from datetime import timedelta
 
 import pytest
 
@@ -148,9 +147,7 @@ def test_a_name_stays_text(site):
 
 
 def test_history_ignored_names_and_other_files_are_counted_and_not_mailed(site):
-    write_spectra(
-        site.inbox, [replace(s, acquired=s.acquired - timedelta(days=3000)) for s in site.spectra("DROPS_OLD_1")]
-    )
+    write_spectra(site.inbox, [replace(s, acquired=s.acquired.replace(year=2016)) for s in site.spectra("DROPS_OLD_1")])
     (site.inbox / "DROPS_B1_1.0.dpt").write_text("1,2\n2,3\n3,4")
     site.measure("TEST_x_1")
     (status,) = site.records("status")

@@ -1,4 +1,5 @@
 import ssl
+from datetime import timedelta
 
 import pytest
 import trustme
@@ -90,7 +91,7 @@ def test_tls_checks_the_certificate_before_the_password_is_sent(site, tmp_path, 
 
 
 def test_a_report_that_cannot_be_written_is_mailed_anyway_and_written_later(mailing, mail_server):
-    (obstacle := mailing.folder / "reports" / "2026-01").touch()
+    (obstacle := mailing.folder / "reports" / f"{mailing.now + timedelta(minutes=2):%Y-%m}").touch()
     mailing.measure("DROPS_B1_1")
     assert len(mail_server.received) == 1 and not mailing.records("status")[0]["healthy"]
     obstacle.unlink()

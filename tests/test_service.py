@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from tests import sets
+from benchmarks import sets
 from tests.site import command, eventually, records
 
 SOIL_SITE = """
@@ -86,3 +86,6 @@ def test_the_demo(tmp_path):
     assert verdicts["borderline, at 94.6%"] == "CONFIRM" and verdicts["watered to 60%"] in ("OOS", "INVALID")
     assert verdicts["good, but on a dirty crystal"] == "INVALID" and verdicts["good, but misnamed"] == "held"
     assert "not empty" in command("demo", tmp_path, code=1).stderr
+    site = ("--config", tmp_path / "demo" / "qcdaemon.toml")
+    checks = [event["what"][:9] for event in records("calibrations", *site)[0]["events"][2:]]
+    assert checks == ["Check OK ", "Check FAI"] and verdicts["good, but after the failed check"] == "CONFIRM"

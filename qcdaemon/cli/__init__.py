@@ -3,10 +3,10 @@
 import io
 import sys
 
-from qcdaemon.cli import calibrations, demo, site, spectra
+from qcdaemon.cli import calibrations, demo, references, site, spectra
 from qcdaemon.cli.base import cli
 
-__all__ = ["calibrations", "demo", "main", "site", "spectra"]
+__all__ = ["calibrations", "demo", "main", "references", "site", "spectra"]
 
 
 def main() -> None:

@@ -68,6 +68,17 @@ def open_lab(config: Path) -> Lab:
     return click.get_current_context().with_resource(Lab.open(config))
 
 
+def deliver(lab: Lab) -> None:
+    """Write and mail what a command has queued, unless a running service is there to do it."""
+    from qcdaemon.service.delivery import deliver_unless_served
+
+    deliver_unless_served(lab)
+
+
+def report_done(message: str, as_json: bool) -> None:
+    print(json.dumps({"done": message}) if as_json else printable(message))
+
+
 def print_json(record: Mapping[str, object]) -> None:
     print(json.dumps(record, default=str, allow_nan=False))
 

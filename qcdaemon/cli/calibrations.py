@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, progress_bar
+from qcdaemon.cli.base import (
+    PATH,
+    cli,
+    config_option,
+    json_option,
+    open_lab,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+    report_done,
+)
+from qcdaemon.cli.identity import Identity, identity_options
 from qcdaemon.records.clock import now
 from qcdaemon.records.errors import about
 from qcdaemon.records.words import some
 
 if TYPE_CHECKING:
     from qcdaemon.calibration.locked import Calibration
+    from qcdaemon.records.calibrations import Gate
 
 
 @cli.command()
@@ -41,19 +55,22 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
 @cli.command()
 @click.argument("file", type=PATH)
 @click.option("--name", required=True, help="As the products' `calibration` setting has it.")
-@click.option("--reason", required=True)
+@identity_options
 @click.option("--waive", type=click.Choice(["specificity"]), help="Printed, with the reason, on every report.")
 @config_option
 @json_option
-def activate(file: Path, name: str, reason: str, waive: str | None, config: Path, as_json: bool) -> None:
-    """Make a calibration the site's, if it passes the gates for every product that uses it."""
+def activate(file: Path, name: str, identity: Identity, waive: str | None, config: Path, as_json: bool) -> None:
+    """Make a calibration the site's, if it passes the gates for every product that uses it.
+
+    FILE is a .qcal file, or the start of the digest of one that `qcdaemon calibrations` lists.
+    """
     from qcdaemon.calibration import qcal
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.lab import calibrations
-    from qcdaemon.lab.signing import unsigned
 
-    lab, data = open_lab(config), read_bytes(file, qcal.MAX_BYTES)
-    signature = unsigned(reason, now())
+    lab = open_lab(config)
+    data = (not file.exists() and calibrations.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
+    signature = identity.sign(lab)
     with about(file):
         fits = calibrations.activate(lab, data, file.name, name, signature, waive=bool(waive))
     for fit in fits:
@@ -66,10 +83,68 @@ def activate(file: Path, name: str, reason: str, waive: str | None, config: Path
             click.echo(f'"{name}" is active for {fit.specification.code}. PASS window: {fit.window}.')
 
 
-def show_calibration(calibration: Calibration, out: Path, as_json: bool, **more: object) -> None:
+@cli.command("calibrations")
+@config_option
+@json_option
+def list_calibrations(config: Path, as_json: bool) -> None:
+    """List the site's calibrations, each with its history."""
+    from qcdaemon.lab.history import calibration_histories
+
+    lab = open_lab(config)
+    for found in calibration_histories(lab, now()):
+        events = [(at.astimezone(lab.settings.site.zone), what) for at, what in found.events]
+        if as_json:
+            print_json(vars(found) | {"events": [{"at": at.isoformat(), "what": what} for at, what in events]})
+        else:
+            click.secho(printable(f"{found.digest[:12]}  {found.file}  {found.state}"), bold=True)
+            click.echo("\n".join(printable(f"  {at:%Y-%m-%d %H:%M}  {what}") for at, what in events))
+
+
+@cli.command()
+@click.option("--name", required=True, help="The active calibration to start from.")
+@click.option("--out", required=True, type=PATH, metavar="F.qcal", help="The comparison is written to F.html.")
+@click.option("--include-flagged", is_flag=True, help="Also learn from flagged samples that have an AAS result.")
+@config_option
+@json_option
+def candidate(name: str, out: Path, include_flagged: bool, config: Path, as_json: bool) -> None:
+    """Build a candidate from a calibration's data and the AAS pairs since, and compare the two."""
+    from qcdaemon.calibration.building import STAGES
+    from qcdaemon.lab.candidates import build_candidate
+
+    with progress_bar(STAGES) as progress:
+        built = build_candidate(open_lab(config), name, out, include_flagged, progress)
+    gates = [replace(gate, name=f"{fit.specification.code} {gate.name}") for fit in built.fits for gate in fit.gates]
+    (active, new), count = built.comparison.errors, len(built.comparison.rows)
+    show_calibration(
+        built.calibration, out, as_json, gates, new_pairs=count, active_percent=active, candidate_percent=new
+    )
+    if not as_json:
+        click.echo(
+            f"Error on the {count} new pairs, each left out in turn: {new:.2f} %; the active one's: {active:.2f} %."
+        )
+        click.echo("Nothing was activated.")
+
+
+@cli.command()
+@click.option("--name", required=True, help="The suspended calibration.")
+@identity_options
+@config_option
+@json_option
+def lift(name: str, identity: Identity, config: Path, as_json: bool) -> None:
+    """Lift a suspension, after a check that is OK."""
+    from qcdaemon.lab.standing import lift_suspension
+
+    lab = open_lab(config)
+    instruments = lift_suspension(lab, name, identity.sign(lab))
+    report_done(f'The suspension of "{name}" is lifted on {", ".join(instruments)}.', as_json)
+
+
+def show_calibration(
+    calibration: Calibration, out: Path, as_json: bool, gates: list[Gate] | None = None, **more: object
+) -> None:
     from qcdaemon.quality.gates import own_gates
 
-    v, gates = calibration.validation, own_gates(calibration.validation)
+    v, gates = calibration.validation, gates or own_gates(calibration.validation)
     methods = [pipeline.method for pipeline in calibration.predictor.pipelines]
     middle = (v.low + v.high) / 2
     if as_json:

@@ -24,8 +24,9 @@ def demo(folder: Path, as_json: bool) -> None:
     story.calibrate()
     with story.serving():
         story.measure_batches()
+        story.check_and_drift()
     with Lab.open(story.config) as lab:
-        lines = batches.lines(lab.db, batches.Search())[::-1]
+        lines = [line for line in batches.lines(lab.db, batches.Search())[::-1] if line.batch in story.stories]
         rows = [
             (b.product, b.batch, story.stories[b.batch], b.verdict, b.result and f"{b.result} {b.unit}") for b in lines
         ]
@@ -41,4 +42,6 @@ def demo(folder: Path, as_json: bool) -> None:
 Reports     {folder / "reports" / "index.html"}
 Mails       {folder / "reports" / "mail"}
 Validation  {folder / "calibration" / "iron.html"}
+Candidate   {folder / "calibration" / "candidate.html"}
+Checks      {folder / "reports" / "checks"}
 Then try    qcdaemon status --config {story.config}""")

@@ -98,7 +98,7 @@ def status(config: Path, as_json: bool) -> None:
     """Show what needs attention."""
     from qcdaemon.lab import health
 
-    state = health.status(open_lab(config))
+    state = health.status(open_lab(config), now())
     if as_json:
         held = [{"file": hold.path, "instrument": hold.instrument, "cause": hold.cause} for hold in state.held]
         more = {
@@ -107,7 +107,7 @@ def status(config: Path, as_json: bool) -> None:
             "healthy": state.healthy,
             "problems": list(state.problems.values()),
         }
-        print_json(vars(state) | more)
+        print_json(vars(state) | more | {"held_references": [result.id for result in state.held_references]})
         return
     click.echo(
         f"{'Healthy' if state.healthy else 'Needs attention'}; the service is {'' if state.running else 'not '}running."
@@ -119,3 +119,5 @@ def status(config: Path, as_json: bool) -> None:
         click.echo(f"Problem: {printable(problem)}")
     for hold in state.held:
         click.echo(printable(f"Held: {hold.path}: {hold.cause}"))
+    for result in state.held_references:
+        click.echo(printable(f"Held AAS result {result.id}: {result.name}: {result.doubt}"))

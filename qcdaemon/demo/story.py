@@ -14,6 +14,9 @@ from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.simulator import Simulator, Solution, on_dirty_crystal
 from qcdaemon.lab.calibrating import calibrate_files
 from qcdaemon.lab.calibrations import activate
+from qcdaemon.lab.candidates import build_candidate
+from qcdaemon.lab.checking import run_checks
+from qcdaemon.lab.digest import send_digest
 from qcdaemon.lab.founding import found_site
 from qcdaemon.lab.publishing import write_index
 from qcdaemon.lab.signing import unsigned
@@ -22,10 +25,13 @@ from qcdaemon.records.calibrations import Standard
 from qcdaemon.records.clock import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
+from qcdaemon.reporting.checks import check_notice
 from qcdaemon.service.running import Service
 from qcdaemon.store import files, queues
+from qcdaemon.store.database import SERVICE
 
 SEED = 2019
+DRIFTED_GAIN = 1.035
 _MARKER = ".qcdaemon-demo"
 _TIMEOUT = 60
 
@@ -75,6 +81,35 @@ class Demo:
         self.measure("DROPS", "B24017", on_dirty_crystal(lot("DROPS")), "good, but on a dirty crystal")
         self.measure("DORPS", "B24018", lot("DROPS"), "good, but misnamed")
         self.wait()
+
+    def check_and_drift(self) -> None:
+        """A good check; then the instrument grows 3.5% more sensitive, which no spectrum can reveal but AAS does."""
+        self.assay_batches("B241", "Eight AAS results are uploaded")
+        self.simulator.gain = DRIFTED_GAIN
+        self.assay_batches("B242", "The instrument drifts, and eight more are uploaded")
+        self.measure("DROPS", "B24301", self.simulator.lot("DROPS", 98), "good, but after the failed check")
+        self.wait()
+        with Lab.open(self.config) as lab:
+            candidate = build_candidate(lab, "iron", self.folder / "calibration" / "candidate.qcal")
+            send_digest(lab, now())
+        active, new = candidate.comparison.errors
+        self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; a person decides")
+        self.wait()
+
+    def assay_batches(self, series: str, story: str) -> None:
+        rows = ["sample_id,value,unit,dilution"]
+        for number in range(1, 9):
+            solution = self.simulator.lot("DROPS", self.simulator.rng.uniform(97.5, 100.5))
+            write_spectra(self.folder / "inbox", self.simulator.measure(f"DROPS_{series}{number:02}_1", solution))
+            # Diluted 5,000-fold from the product, so 2,500-fold from the crystal's solution.
+            rows.append(f"DROPS_{series}{number:02}_1,{self.simulator.assay(solution) / 2.5:.3f},mg/L,5000")
+        (self.folder / "references" / f"simulated-aas-{series}.csv").write_text(
+            "\n".join(rows) + "\n", encoding="utf-8"
+        )
+        self.wait()
+        with Lab.open(self.config) as lab:
+            (check,) = run_checks(lab, SERVICE, now()).values()
+        self.say(f"{story}: {check_notice(check).word}. {check_notice(check).summary}")
 
     def measure(self, product: str, batch: str, solution: Solution, story: str) -> None:
         self.stories[batch] = story

@@ -12,6 +12,7 @@ from qcdaemon.formats import standards
 from qcdaemon.formats.files import read_bytes, write_bytes
 from qcdaemon.formats.spectra import read_spectra
 from qcdaemon.quality.gates import own_gates
+from qcdaemon.records.calibrations import Comparison, Gate
 from qcdaemon.records.errors import Refusal, about
 from qcdaemon.reporting.validation import render_validation
 
@@ -41,12 +42,15 @@ def require_qcal_name(out: Path) -> None:
         raise Refusal(f"{out}: a calibration's name must end in .qcal.")
 
 
-def save_calibration(built: Calibration, out: Path) -> Calibration:
+def save_calibration(
+    built: Calibration, out: Path, gates: dict[str, list[Gate]] | None = None, comparison: Comparison | None = None
+) -> Calibration:
     """Write the locked file, and its report beside it. What is returned has been read back from those bytes."""
     data = lock(built)
     calibration = unlock(data)
     validation = calibration.validation
-    page = render_validation(validation, calibration.anatomy(), calibration.digest, {"": own_gates(validation)})
+    gates = gates or {"": own_gates(validation)}
+    page = render_validation(validation, calibration.anatomy(), calibration.digest, gates, comparison)
     write_bytes(out, data)
     write_bytes(out.with_suffix(".html"), page.encode())
     return calibration

@@ -57,12 +57,16 @@ def activate(lab: Lab, data: bytes, file: str, name: str, signature: Signature, 
     return fits
 
 
+def stored_calibration(lab: Lab, start: str) -> bytes | None:
+    """The file of a calibration that the site already has, by the first eight or more digits of its digest."""
+    found = [row["sha256"] for row in calibrations.submitted(lab.db) if row["sha256"].startswith(start.lower())]
+    return lab.db.content(found[0]) if len(found) == 1 and len(start) >= 8 else None
+
+
 def fit_activation(lab: Lab, specification: Specification) -> Activation:
     """The product's active calibration, if it passes the gates under today's settings."""
     name = specification.calibration
-    activation = calibrations.active(lab.db).get(id_key(name))
-    if activation is None:
-        raise Refusal(f'{specification.code} has no active calibration. Run `qcdaemon activate FILE --name "{name}"`.')
+    activation = calibrations.require_active(lab.db, name)
     if faults := _faults(lab, lab.calibration(activation.digest), specification, activation.waived):
         raise Refusal(f'calibration "{name}" is not fit for use. {" ".join(faults)}')
     return activation

@@ -2,15 +2,18 @@
 
 import os
 from dataclasses import dataclass
+from datetime import datetime
 
 from filelock import FileLock, Timeout
 
 from qcdaemon.lab.calibrations import fit_activation
 from qcdaemon.lab.holds import held_files
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.records.batches import Hold
 from qcdaemon.records.errors import Refusal
-from qcdaemon.store import batches, files, queues
+from qcdaemon.records.references import Reference
+from qcdaemon.store import batches, files, queues, references
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,7 @@ class Status:
     held: list[Hold]
     unsent_mail: int
     passed_over: dict[str, int]
+    held_references: list[Reference]
     running: bool
     problems: dict[str, str]  # by what is at fault
 
@@ -27,10 +31,15 @@ class Status:
         return not self.problems
 
 
-def status(lab: Lab) -> Status:
+def status(lab: Lab, now: datetime) -> Status:
     db = lab.db
     counts = batches.measurement_count(db), held_files(lab), queues.unsent_mail(db), files.passed_over(db)
-    return Status(*counts, running=_is_running(lab), problems=faults(lab) | _calibration_problems(lab))
+    return Status(
+        *counts,
+        running=_is_running(lab),
+        problems=faults(lab) | _calibration_problems(lab, now),
+        held_references=references.held(db),
+    )
 
 
 def faults(lab: Lab) -> dict[str, str]:
@@ -60,11 +69,15 @@ def _is_running(lab: Lab) -> bool:
         return True
 
 
-def _calibration_problems(lab: Lab) -> dict[str, str]:
+def _calibration_problems(lab: Lab, now: datetime) -> dict[str, str]:
     found = {}
     for specification in lab.settings.specifications.values():
         try:
             fit_activation(lab, specification)
         except Refusal as refusal:
             found[f"product {specification.code}"] = refusal.sentence
+    for activation, instrument in in_use(lab):
+        if not (state := standing_of(lab, activation.digest, instrument, now)).in_force:
+            what = f"calibration {activation.name} on {instrument}"
+            found[what] = f"The {what} is {state.word}, so no batch can PASS. Add AAS results and run `qcdaemon check`."
     return found

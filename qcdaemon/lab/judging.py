@@ -6,11 +6,15 @@ from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.standing import standing_of
 from qcdaemon.quality.limits import limits_of
+from qcdaemon.quality.references import owner, reference_result
 from qcdaemon.quality.verdicts import Evidence, judge
-from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
+from qcdaemon.records.batches import Judgement, Reading, Revision, Test, Verdict
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.references import Reference
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, files, queues
+from qcdaemon.store import batches, files, queues, references
 from qcdaemon.store.database import to_json
 
 log = logging.getLogger(__name__)
@@ -42,25 +46,26 @@ def judge_batch(
     cautions = []
     if held := files.holds_naming(lab.db, product, batch):
         cautions.append(f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
-    for test in batches.tests_of(lab.db, product, batch):
-        verdict = _judge_test(lab, test, cautions, now, (occasions or {}).get(test.id, Occasion.NEW_RECORDS))
+    tests, results = batches.tests_of(lab.db, product, batch), references.of_batch(lab.db, product, batch)
+    cautions += [f"An AAS result is held. {result.doubt}" for result in results if result.state == "held"]
+    for test in tests:
+        own = [
+            result for result in results if result.state == "accepted" and owner(result.day, result.at, tests) is test
+        ]
+        verdict = _judge_test(lab, test, own, cautions, now, (occasions or {}).get(test.id, Occasion.NEW_RECORDS))
         if verdict in (Verdict.OOS, Verdict.INVALID):
             day = test.opened.astimezone(lab.settings.site.zone).date()
             cautions.append(f"This batch's earlier test, of {day}, is {verdict}.")
 
 
-def _judge_test(lab: Lab, test: Test, cautions: list[str], now: datetime, occasion: Occasion) -> Verdict:
+def _judge_test(
+    lab: Lab, test: Test, results: list[Reference], cautions: list[str], now: datetime, occasion: Occasion
+) -> Verdict:
     db, previous = lab.db, batches.latest_revision(lab.db, test.id)
     floor = previous.floor if previous and occasion in (Occasion.NEW_RECORDS, Occasion.SIGNED) else None
-    standing = ""
-    evidence = Evidence(
-        specification=test.specification,
-        unit=lab.calibration(test.activation.digest).unit,
-        readings=batches.readings(db, test.id),
-        cautions=cautions,
-        settled=batches.is_settled(db, test.id),
-        floor=floor,
-    )
+    readings = batches.readings(db, test.id)
+    standing = _standing(lab, test, readings, previous, occasion, now)
+    evidence = _evidence(lab, test, readings, results, [*cautions, *filter(None, [standing])], floor)
     judgement = judge(evidence)
     verdict, waiting = judgement.verdict, False
     if verdict is Verdict.INCOMPLETE:
@@ -99,6 +104,36 @@ def _judge_test(lab: Lab, test: Test, cautions: list[str], now: datetime, occasi
     if reported and not issued and verdict is Verdict.INCOMPLETE and not waiting:
         queues.publish_later(db, "batch", reported.id)  # its report was written at once, but its mail has waited
     return verdict
+
+
+def _evidence(
+    lab: Lab, test: Test, readings: list[Reading], results: list[Reference], cautions: list[str], floor: Verdict | None
+) -> Evidence:
+    found = []
+    for result in results:
+        try:
+            found.append(reference_result(result, limits_of(test.specification)))
+        except Refusal as refusal:  # the product's unit has changed since
+            cautions.append(f"An AAS result cannot be set against these limits: {refusal}")
+    unit = lab.calibration(test.activation.digest).unit
+    return Evidence(test.specification, unit, readings, found, cautions, batches.is_settled(lab.db, test.id), floor)
+
+
+def _standing(
+    lab: Lab, test: Test, readings: list[Reading], previous: Revision | None, occasion: Occasion, now: datetime
+) -> str:
+    """Why the calibration cannot give a PASS. A check that fails later revises no batch that has its verdict."""
+    instruments = {reading.instrument for reading in readings if not reading.settled and not reading.invalidated}
+    if not instruments:
+        return ""
+    if previous and occasion is not Occasion.REJUDGED:
+        decided = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
+        if previous.standing or (decided and occasion is not Occasion.MENDED):
+            return previous.standing
+    states = (standing_of(lab, test.activation.digest, instrument, now) for instrument in sorted(instruments))
+    return next(
+        (f"The calibration was {state.word} when the batch was judged." for state in states if not state.in_force), ""
+    )
 
 
 def _outcome(judgement: Judgement) -> object:

@@ -12,8 +12,9 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Revision
 from qcdaemon.records.reports import BatchReport, Letter
 from qcdaemon.reporting import batch, letters
-from qcdaemon.reporting.paths import report_path
-from qcdaemon.store import batches, calibrations, queues
+from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
+from qcdaemon.reporting.paths import record_path, report_path
+from qcdaemon.store import batches, calibrations, checks, queues, references
 from qcdaemon.store.queues import Publication
 
 log = logging.getLogger(__name__)
@@ -83,13 +84,23 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
 
 
 def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
+    letterhead = lab.letterhead()
     if publication.kind == "notice":
-        return None, letters.notice_letter(queues.notice(lab.db, publication.record), lab.letterhead())
+        return None, letters.notice_letter(queues.notice(lab.db, publication.record), letterhead)
+    path = Path(record_path(publication.kind, publication.record))
+    if publication.kind == "check" and (check := checks.check(lab.db, publication.record)):
+        return path, letters.notice_letter(
+            check_notice(check), letterhead, (path.name, render_check(check, letterhead))
+        )
+    if publication.kind == "upload" and (upload := references.upload(lab.db, publication.record)):
+        return path, letters.notice_letter(
+            upload_notice(upload), letterhead, (path.name, render_upload(upload, letterhead))
+        )
     report = batch_report(lab, batches.revision(lab.db, publication.record))
     path = Path(
         report_path(report.test.id, report.test.product, report.test.label, report.test.opened, report.revision.number)
     )
-    return path, letters.batch_letter(report, path.name, lab.letterhead())
+    return path, letters.batch_letter(report, path.name, letterhead)
 
 
 def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:
@@ -101,5 +112,5 @@ def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> 
     mail = lab.db.add(
         "mail", kind=publication.kind, record=publication.record, message_id=str(message["Message-ID"]), subject=subject
     )
-    queues.post(lab.db, mail, letter.audience, message.as_bytes())
+    queues.post(lab.db, mail, letter.audience, letters.wire_form(message))
     lab.db.audit("mail queued", subject, recipients)

@@ -129,3 +129,17 @@ class Anatomy:
     scores: Array
     coefficients: Array
     vip: Array
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Each new sample: its name, its reference, and the active and the candidate calibrations' predictions."""
+
+    active_digest: str
+    rows: tuple[tuple[str, float, float, float], ...]
+
+    @property
+    def errors(self) -> tuple[float, float]:
+        """The root mean square error in percent: the active calibration's, then the candidate's."""
+        active, candidate = zip(*((a / known - 1, c / known - 1) for _, known, a, c in self.rows), strict=True)
+        return 100 * math.hypot(*active) / len(active) ** 0.5, 100 * math.hypot(*candidate) / len(active) ** 0.5

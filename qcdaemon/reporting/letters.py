@@ -1,5 +1,6 @@
 """Mails. Outlook and Gmail drop SVG and stylesheets, so the body is tables with inlined styles, and no images."""
 
+from dataclasses import replace
 from datetime import datetime
 from email.message import EmailMessage
 from email.policy import SMTP
@@ -13,6 +14,7 @@ from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, 
 from qcdaemon.reporting.batch import batch_context, render_report
 from qcdaemon.reporting.rendering import render
 
+MOST_ROWS = 60  # Gmail clips a mail at 102 KB
 _POLICY = SMTP.clone(cte_type="7bit")
 
 
@@ -30,7 +32,9 @@ def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) ->
 
 
 def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str, str] | None = None) -> Letter:
-    context = {"notice": notice, "letterhead": letterhead}
+    listings = tuple(replace(listing, rows=listing.rows[:MOST_ROWS]) for listing in notice.listings)
+    context = {"notice": replace(notice, listings=listings), "letterhead": letterhead, "attached": bool(attachment)}
+    context["shortened"] = listings != notice.listings
     return _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
 
 
@@ -48,6 +52,11 @@ def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -
         name, page = letter.attachment
         message.add_attachment(page.encode(), "text", "html", filename=name, params={"charset": "utf-8"})
     return message
+
+
+def wire_form(message: EmailMessage) -> bytes:
+    """With long header lines: folded at 78, a subject can arrive with a space in front of its verdict."""
+    return message.as_bytes(policy=_POLICY.clone(max_line_length=900))
 
 
 def _letter(

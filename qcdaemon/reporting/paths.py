@@ -13,3 +13,8 @@ def report_path(test: int, product: str, batch: str, opened: datetime, revision:
     return (
         f"{opened.astimezone(UTC):%Y-%m}/{safe_name(product).upper()}_{safe_name(batch)}_test{test}_rev{revision}.html"
     )
+
+
+def record_path(kind: str, number: int) -> str:
+    """Of a check's report or an upload's."""
+    return f"{kind}s/{kind}-{number:05}.html"

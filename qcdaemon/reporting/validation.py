@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from markupsafe import Markup
 
-from qcdaemon.records.calibrations import Anatomy, Estimate, Gate, Standard, Validation
+from qcdaemon.records.calibrations import Anatomy, Comparison, Estimate, Gate, Standard, Validation
 from qcdaemon.records.spectra import Array, Flag
 from qcdaemon.reporting.batch import influence_chart
 from qcdaemon.reporting.rendering import render
@@ -34,7 +34,13 @@ class _Sample:
         return self.mean - self.standard.value
 
 
-def render_validation(validation: Validation, anatomy: Anatomy, digest: str, gates: dict[str, list[Gate]]) -> str:
+def render_validation(
+    validation: Validation,
+    anatomy: Anatomy,
+    digest: str,
+    gates: dict[str, list[Gate]],
+    comparison: Comparison | None = None,
+) -> str:
     """`gates` is by product; those that need no product are under the empty name."""
     samples = _samples(validation.estimates)
     spread = [np.var(sample.values, ddof=1) for sample in samples if len(sample.values) > 1]
@@ -44,6 +50,7 @@ def render_validation(validation: Validation, anatomy: Anatomy, digest: str, gat
         anatomy=anatomy,
         digest=digest,
         gates=gates,
+        comparison=comparison,
         passed=all(gate.passed for group in gates.values() for gate in group),
         challenges=sorted((s for s in samples if s.standard.split == "challenge"), key=lambda s: s.standard.value),
         suspects=_suspects(samples),

@@ -16,8 +16,10 @@ from qcdaemon.lab.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.clock import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.service.delivery import deliver
+from qcdaemon.service.schedule import run_due
 from qcdaemon.service.scoring import Scoring
-from qcdaemon.service.sending import ServerUnreachable, send_pending
+from qcdaemon.service.sending import send_pending
 from qcdaemon.store import queues
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,7 @@ IDLE_SECONDS = 1.0
 LONGEST_BACKOFF = 30.0
 RETRY_REPORTS_SECONDS = 20.0
 INDEX_SECONDS = 2.0
+SCHEDULE_SECONDS = 5.0
 
 
 def run_once(config: Path) -> None:
@@ -34,15 +37,8 @@ def run_once(config: Path) -> None:
             time.sleep(0 if more else scoring.pause())
         queues.retry_publishing(lab.db)
         queues.retry_all_mail(lab.db)
-        started = now()  # so that a refused mail does not fall due again within this run
-        while publish_pending(lab, now()):
-            pass
-        try:
-            while send_pending(lab, started):
-                pass
-        except ServerUnreachable as error:
-            log.warning("%s; the mail is kept for the next run", error)
-        write_index(lab)
+        run_due(lab, now())
+        deliver(lab)
 
 
 class Service:
@@ -93,6 +89,7 @@ class Service:
                 self._stopping.wait(backoff)
 
     def _score(self, lab: Lab) -> Iterator[float]:
+        next_schedule = float("-inf")
         with closing(Scoring(lab, self._wake["scoring"])) as scoring:
             while True:
                 self._not_scoring.clear()
@@ -101,6 +98,9 @@ class Service:
                         pass
                 finally:
                     self._not_scoring.set()
+                if time.monotonic() > next_schedule and not scoring.is_waiting():
+                    run_due(lab, now())  # after what has arrived is in, so that a check sees the latest results
+                    next_schedule = time.monotonic() + SCHEDULE_SECONDS
                 self._wake["publishing"].set()
                 time.sleep(0.02)  # lets a burst of events gather
                 yield min(scoring.pause(), IDLE_SECONDS)

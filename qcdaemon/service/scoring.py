@@ -5,14 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 from threading import Event
 
-from qcdaemon.config import Instrument
 from qcdaemon.formats.files import Arrival
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.holds import announce_held, take_up_held
 from qcdaemon.lab.intake import take_in
 from qcdaemon.lab.judging import judge_pending
+from qcdaemon.lab.references import take_in_references
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.clock import now
 from qcdaemon.service.events import Hints
@@ -21,12 +22,14 @@ from qcdaemon.store import calibrations, files, queues
 
 _FILES_AT_ONCE, _BYTES_AT_ONCE = 500, 32 * 2**20
 
+Intake = Callable[[list[Arrival], datetime], list[Arrival]]
+
 
 @dataclass(frozen=True)
 class _Watch:
     folder: Folder
     hints: Hints | None
-    take_in: Callable[[list[Arrival], datetime], list[Arrival]]
+    take_in: Intake
 
 
 class Scoring:
@@ -35,14 +38,18 @@ class Scoring:
     def __init__(self, lab: Lab, wake: Event | None = None) -> None:
         self.lab = lab
         record_settings(lab, now())
-        self._spectra = {instrument: self._watch(instrument, wake) for instrument in lab.settings.instrument}
+        self._wake, self._activations = wake, -1
+        self._spectra = {
+            i: self._watch(i.folder, i.quiet_seconds, partial(take_in, lab, i)) for i in lab.settings.instrument
+        }
         self._watches = list(self._spectra.values())
-        self._activations = -1
+        if folder := lab.settings.checks.folder:
+            quiet = max(instrument.quiet_seconds for instrument in lab.settings.instrument)
+            self._watches.append(self._watch(folder, quiet, partial(take_in_references, lab)))
 
-    def _watch(self, instrument: Instrument, wake: Event | None) -> _Watch:
-        path = instrument.folder
-        folder = Folder(path, instrument.quiet_seconds, files.stamps(self.lab.db, str(path)), patient=bool(wake))
-        return _Watch(folder, Hints(path, wake) if wake else None, partial(take_in, self.lab, instrument))
+    def _watch(self, path: Path, quiet: float, intake: Intake) -> _Watch:
+        folder = Folder(path, quiet, files.stamps(self.lab.db, str(path)), patient=bool(self._wake))
+        return _Watch(folder, Hints(path, self._wake) if self._wake else None, intake)
 
     def step(self) -> bool:
         """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""

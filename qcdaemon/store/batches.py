@@ -39,6 +39,7 @@ class Search:
     verdict: str = ""
     start: datetime | None = None
     end: datetime | None = None  # exclusive
+    unsettled: bool = False
 
 
 def tests_of(db: Database, product: str, batch: str) -> list[Test]:
@@ -106,6 +107,7 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
         "instr(t.product || ' ' || t.batch, ?)": id_key(search.text),
         "t.product = ?": id_key(search.product),
         "j.verdict = ?": search.verdict.upper(),
+        "(t.id IN (SELECT test FROM settlement)) != ?": search.unsettled,
         "t.opened >= ?": search.start and stamp(search.start),
         "t.opened < ?": search.end and stamp(search.end),
     }

@@ -1,6 +1,7 @@
 """Submitted calibrations, their activations, and signatures."""
 
 from qcdaemon.records.batches import Activation, Signature
+from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.database import Database, Row, from_row
 
@@ -40,6 +41,16 @@ def activations(db: Database) -> list[Activation]:
 def active(db: Database) -> dict[str, Activation]:
     """The latest activation under each name, by the name's key."""
     return {id_key(activation.name): activation for activation in activations(db)}
+
+
+def require_active(db: Database, name: str) -> Activation:
+    if found := active(db).get(id_key(name)):
+        return found
+    raise Refusal(f'there is no active calibration named "{name}". Run `qcdaemon activate FILE --name "{name}"`.')
+
+
+def submitted(db: Database) -> list[Row]:
+    return db.rows("SELECT * FROM calibration ORDER BY id")
 
 
 def activation(db: Database, number: int) -> Activation:

@@ -52,7 +52,7 @@ class Database:
         return row[0] if row else None
 
     @contextmanager
-    def transaction(self, now: datetime) -> Iterator[None]:
+    def transaction(self, now: datetime, commit: bool = True) -> Iterator[None]:
         """All or nothing. Records added inside must be followed by an audit entry."""
         self.run("BEGIN IMMEDIATE")
         try:
@@ -60,7 +60,7 @@ class Database:
             self._entry = 1 + (self.value("SELECT seq FROM sqlite_sequence WHERE name = 'audit'") or 0)
             yield
             assert not self._unsealed, f"no audit entry covers the new rows of {list(self._unsealed)}"
-            self.run("COMMIT")
+            self.run("COMMIT" if commit else "ROLLBACK")
         finally:
             self._unsealed.clear()
             self.connection.rollback()

@@ -13,7 +13,7 @@ LONGEST_RETRY = timedelta(minutes=15)
 @dataclass(frozen=True)
 class Publication:
     id: int
-    kind: str  # batch, check or notice
+    kind: str  # batch, check, upload or notice
     record: int
     mailed: bool
 

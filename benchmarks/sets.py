@@ -1,6 +1,8 @@
 """The public data sets."""
 
 import csv
+import os
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from qcdaemon.calibration.recipe import Choices, Recipe
 from qcdaemon.formats.spectra import read_spectra
 from qcdaemon.formats.standards import read_standards
 
+DATA = Path(os.environ.get("QCDAEMON_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 SPECTRA = {"soil_iron": "spectra", "tablets": "spectra_1.csv", "corn": "spectra_m5.csv"}
 
 

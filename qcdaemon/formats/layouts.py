@@ -1,0 +1,91 @@
+"""Column mappings for AAS files."""
+
+import re
+from typing import Annotated, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from qcdaemon.formats.settings import Section
+from qcdaemon.formats.tables import Row, has_headings
+from qcdaemon.records.errors import Refusal
+
+Column = str | Annotated[int, Field(ge=1)]  # a heading, or a position counted from 1
+COLUMNS = (
+    *("sample_id", "product", "batch", "sample", "value", "absorbance", "unit", "dilution", "uncertainty", "date"),
+    *("element", "type", "flag", "reason"),
+)
+
+
+class Layout(Section):
+    name: str
+    columns: dict[str, Column]
+    required: tuple[str, ...] = ()  # the columns that mark a file as this layout; by default, all
+    unit: str | None = None  # these two serve where the file has no such column
+    dilution: float | None = Field(default=None, gt=0)
+    sample_types: tuple[str, ...] = ("samp", "sample", "unknown")  # rows of any other `type` are skipped
+    section: str | None = None  # for files with no header: matches the line above each block, and captures its element
+
+    @field_validator("section")
+    @classmethod
+    def _captures_the_element(cls, pattern: str) -> str:
+        try:
+            if re.compile(pattern).groups == 1:
+                return pattern
+        except re.error:
+            pass
+        raise Refusal("give a regular expression with one group, which captures the element.")
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if unknown := sorted({*self.columns} - {*COLUMNS} | {*self.required} - {*self.columns}):
+            raise Refusal(f"{unknown[0]} is not a mapped column. The choices are {', '.join(COLUMNS)}.")
+        if not {"value", "absorbance"} & {*self.columns} or not {"sample_id", "batch"} & {*self.columns}:
+            raise Refusal("map `value`, and `sample_id` or `product` and `batch`.")
+        if not self.section and not self._marks():
+            raise Refusal("name at least one column by its heading, or give a `section`.")
+        return self
+
+    def begins_at(self, row: Row) -> bool:
+        return self.element_of(row) is not None if self.section else has_headings(row, self._marks())
+
+    def element_of(self, row: Row) -> str | None:
+        """The element, if the row opens a block of a file with no header."""
+        found = re.match(self.section, row.cells[0]) if self.section else None
+        return found[1] or "" if found else None
+
+    def _marks(self) -> list[str]:
+        return [column for name in self.required or self.columns if isinstance(column := self.columns[name], str)]
+
+
+_PLAIN: dict[str, Column] = {name: name for name in COLUMNS}
+_BY_VALUE = {name: column for name, column in _PLAIN.items() if name != "absorbance"}
+_BY_ABSORBANCE = _PLAIN | {"value": "standard"}
+
+SHIPPED = (
+    Layout(name="absorbances", columns=_BY_ABSORBANCE, required=("sample_id", "absorbance", "value")),
+    Layout(name="plain", columns=_BY_VALUE, required=("sample_id", "value")),
+    Layout(name="plain", columns=_BY_VALUE, required=("product", "batch", "value")),
+    Layout(
+        name="PerkinElmer WinLab32",
+        columns={
+            "sample_id": "Sample ID",
+            "element": "Analyte Name",
+            "value": "Reported Conc (Calib)",
+            "unit": "Units (Samp)",
+        },
+    ),
+    Layout(
+        name="Varian ICP",
+        # The corrected concentration already has the dilution factor, weight and volume in it.
+        columns={
+            "sample_id": "Solution Label",
+            "type": "Type",
+            "element": "Element",
+            "flag": "Flags",
+            "value": "Corr Con",
+            "unit": "Units",
+        },
+        dilution=1,
+    ),
+    Layout(name="Agilent flame", columns={"sample_id": 1, "value": 2, "unit": 4}, section=r"M.{1,3}thode? ?: *(\w+)"),
+)

@@ -1,0 +1,89 @@
+"""A candidate calibration: the active one's data, and the samples that AAS has measured since."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from qcdaemon.calibration.acquisition import on_axis
+from qcdaemon.calibration.building import Progress, build
+from qcdaemon.calibration.library import Library
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.pipeline import average, fit_pipeline
+from qcdaemon.calibration.recipe import Recipe
+from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.calibrating import require_qcal_name, save_calibration
+from qcdaemon.lab.calibrations import Fitness, fitness, products_using
+from qcdaemon.lab.pairing import Match, matches
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.calibrations import Comparison, Standard
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Flag
+from qcdaemon.store import calibrations
+
+
+@dataclass(frozen=True)
+class Candidate:
+    calibration: Calibration
+    comparison: Comparison
+    fits: list[Fitness]
+
+
+def build_candidate(
+    lab: Lab, name: str, out: Path, flagged: bool = False, progress: Progress = lambda stage: None
+) -> Candidate:
+    """Writes the candidate and its report; the site is not changed. `flagged` admits samples with flagged spectra."""
+    require_qcal_name(out)
+    active = lab.calibration(calibrations.require_active(lab.db, name).digest)
+    if any(standard.constituents for standard in active.library.standards):
+        raise Refusal(f'"{name}" needs further constituents, which AAS results do not give. Use `qcdaemon calibrate`.')
+    new = [m for m in matches(lab, name, active.digest) if m.pair or (flagged and m.reference)]
+    library = _extended(lab, active.library, new)
+    if len(library.standards) == len(active.library.standards):
+        raise Refusal(f'"{name}" has no new pairs to learn from. Import AAS results for batches that it measured.')
+    recipe = Recipe.model_validate_json(active.recipe)
+    built = build(library, recipe, active.unit, progress)
+    comparison = _compare(active, built)
+    fits = [fitness(built, product) for product in products_using(lab, name)]
+    gates = {fit.specification.code: fit.gates for fit in fits}
+    return Candidate(save_calibration(built, out, gates, comparison), comparison, fits)
+
+
+def _extended(lab: Lab, library: Library, new: list[Match]) -> Library:
+    """A batch is one group, so that no sample is judged by a model that saw its sister."""
+    rows = {}
+    for match in new:
+        assert match.test and match.reference
+        standard = Standard(match.name, match.reference, f"{match.test.product} {match.test.batch}", "train")
+        for reading in match.readings:
+            if reading.measurement not in library.measurements and not {Flag.ACQUISITION, Flag.SIGNAL} & {
+                *reading.prediction.flags
+            }:
+                row = on_axis(read_opus(lab.db.content(reading.sha256), reading.file), library.axis)
+                known = np.isfinite(row)  # all but an end point or two that no model or guard reads
+                rows[reading.measurement] = standard, np.interp(library.axis, library.axis[known], row[known])
+    return replace(
+        library,
+        raw=np.vstack([library.raw, *(row for _, row in rows.values())]),
+        standards=(*library.standards, *(standard for standard, _ in rows.values())),
+        measurements=(*library.measurements, *rows),
+    )
+
+
+def _compare(active: Calibration, candidate: Calibration) -> Comparison:
+    """Each new sample as predicted by the active calibration, and by the candidate refitted without its batch."""
+    library, methods = candidate.library, [pipeline.method for pipeline in candidate.predictor.pipelines]
+    data, old = library.training(), int(active.library.rows("train").sum())
+    standards = [standard for standard in library.standards if standard.split == "train"]
+    by_active, by_candidate = average(active.predictor.pipelines, data.raw), np.zeros(len(data.y))
+    with threadpool_limits(1):
+        for own in (data.groups == group for group in np.unique(data.groups[old:])):
+            by_candidate[own] = average(
+                tuple(fit_pipeline(method, data.take(~own)) for method in methods), data.raw[own]
+            )
+    rows = []
+    for standard in dict.fromkeys(standards[old:]):
+        own = np.array([other == standard for other in standards])
+        rows.append((standard.sample_id, standard.value, float(by_active[own].mean()), float(by_candidate[own].mean())))
+    return Comparison(active.digest, tuple(rows))

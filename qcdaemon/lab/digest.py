@@ -1,0 +1,98 @@
+"""The managers' weekly digest."""
+
+from collections import Counter
+from datetime import datetime, timedelta
+from statistics import fmean
+
+from qcdaemon.lab.holds import held_files
+from qcdaemon.lab.site import Lab
+from qcdaemon.lab.standing import in_use, standing_of
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.batches import BatchLine, Verdict
+from qcdaemon.records.reports import Audience, Listing, Notice
+from qcdaemon.records.words import counted, some
+from qcdaemon.store import batches, checks, queues, references
+
+WEEK = timedelta(days=7)
+TREND_WEEKS = 4
+MOST_LISTED = 15
+
+
+def send_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
+    notice = digest(lab, now)
+    with lab.db.transaction(now):
+        queues.add_notice(lab.db, "digest", notice)
+        checks.finish_period(lab.db, "digest", period)
+        lab.db.audit("digest issued", notice.title)
+    return notice
+
+
+def digest(lab: Lab, now: datetime) -> Notice:
+    recent = batches.lines(lab.db, batches.Search(start=now - TREND_WEEKS * WEEK))
+    verdicts = Counter(line.verdict for line in recent if line.opened >= now - WEEK)
+    open_items, states = _open_items(lab), _calibrations(lab, now)
+    all_well = not open_items.rows and all(row[1] == "in force" for row in states.rows)
+    counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
+    today = now.astimezone(lab.settings.site.zone).date()
+    return Notice(
+        word="WEEKLY DIGEST",
+        title=f"{counted(verdicts.total(), 'batch', 'batches')} in the week to {today}",
+        tone="plain" if all_well else "caution",
+        summary=f"{counts}." if counts else "No batch was measured.",
+        next_step="" if all_well else "See what is open, and the calibrations' state, below.",
+        listings=tuple(listing for listing in (open_items, _trends(lab, recent, now), states) if listing.rows),
+        audience=Audience.REPORTS,
+    )
+
+
+def _trends(lab: Lab, recent: list[BatchLine], now: datetime) -> Listing:
+    rows = []
+    for product in lab.settings.specifications.values():
+        limits = limits_of(product)
+        own = [line for line in recent if (line.product, line.unit) == (product.code, limits.unit) and line.result]
+        weeks = [
+            [float(line.result or 0) for line in own if max(0, (now - line.opened) // WEEK) == back]
+            for back in reversed(range(TREND_WEEKS))
+        ]
+        means = (f"{fmean(week):.{limits.decimals}f} ({len(week)})" if week else "–" for week in weeks)
+        rows.append((f"{product.code}, {limits}", " → ".join(means)))
+    return Listing(
+        "Trends", ("Product and limits", f"Mean result (batches) in each of {TREND_WEEKS} weeks"), tuple(rows)
+    )
+
+
+def _open_items(lab: Lab) -> Listing:
+    items = {
+        verdict.value: [
+            f"{line.product} {line.batch}"
+            for line in batches.lines(lab.db, batches.Search(verdict=verdict, unsettled=True))
+        ]
+        for verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM, Verdict.INCOMPLETE)
+    }
+    items["Held files"] = [hold.path for hold in held_files(lab)]
+    items["Held AAS results"] = [reference.name for reference in references.held(lab.db)]
+    return Listing(
+        "Open", ("What", "Which"), tuple((what, some(names, MOST_LISTED)) for what, names in items.items() if names)
+    )
+
+
+def _calibrations(lab: Lab, now: datetime) -> Listing:
+    rows, zone = [], lab.settings.site.zone
+    for activation, instrument in in_use(lab):
+        state = standing_of(lab, activation.digest, instrument, now)
+        last = next(
+            (c for c in checks.history(lab.db, activation.digest, 50).values() if c.instrument == instrument), None
+        )
+        told = (
+            f"{last.agreement.outcome} on {last.at.astimezone(zone).date()}, with {counted(len(last.pairs), 'pair')}."
+            if last
+            else "None yet."
+        )
+        rows.append(
+            (
+                f"{activation.name} on {instrument}",
+                state.word,
+                f"{told} A conclusive one is due by {state.due.astimezone(zone).date()}.",
+            )
+        )
+    return Listing("Calibrations", ("Calibration", "State", "Last check"), tuple(rows))

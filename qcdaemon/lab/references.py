@@ -1,0 +1,191 @@
+"""Importing AAS results."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from qcdaemon.formats.files import Arrival, read_bytes
+from qcdaemon.formats.references import MAX_BYTES, read_references
+from qcdaemon.lab.judging import judge_batch
+from qcdaemon.lab.site import Lab
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.quality.references import owner, reference_result, suggests_a_slip
+from qcdaemon.records.batches import Signature, Specification, Test
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.references import Assay, Fate, Reference, RowOutcome, Upload
+from qcdaemon.records.reports import Notice
+from qcdaemon.records.spectra import id_key
+from qcdaemon.store import batches, calibrations, files, queues, references
+from qcdaemon.store.database import SERVICE, to_json
+
+log = logging.getLogger(__name__)
+
+
+def import_references(
+    lab: Lab, data: bytes, file: str, user: str, now: datetime, correction: str = "", dry_run: bool = False
+) -> Upload:
+    """Store the file's results and judge their batches again. A dry run is the same, rolled back."""
+    upload = read_references(data, file, lab.settings.checks.layout)
+    with lab.db.transaction(now, commit=not dry_run):
+        importer = _Importer(lab, lab.db.keep(data), now)
+        rows = tuple(importer.take(row, correction.strip()) for row in upload.rows)
+        upload = replace(upload, rows=rows, sha256=importer.sha256)
+        if importer.batches or not references.was_uploaded(lab.db, upload.sha256):
+            number = lab.db.add("upload", sha256=upload.sha256, file=file, user=user, detail=to_json(upload))
+            lab.db.audit("AAS results imported", file, upload.counts, user)
+            queues.publish_later(lab.db, "upload", number, mailed=bool(upload.counts["refused"]))
+            for product, batch in importer.batches if not dry_run else ():
+                judge_batch(lab, product, batch, now)
+    return upload
+
+
+def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> list[Arrival]:
+    """Import the watched folder's files. Returns those that cannot be read yet, to be tried again."""
+    again = []
+    for arrival in arrivals:
+        data, passed_over = b"", _is_litter(arrival.name)
+        try:
+            if not passed_over:
+                data = read_bytes(arrival.path, MAX_BYTES)
+                log.info("%s: %s", arrival.name, import_references(lab, data, arrival.name, SERVICE, now).counts)
+        except (Refusal, OSError) as error:
+            if not arrival.may_be_unfinished:
+                _refuse_file(lab, arrival, data, str(error), now)
+            if arrival.may_be_unfinished or isinstance(error, OSError):
+                again.append(arrival)
+                continue
+        seen = (arrival.name, arrival.stamp, "a temporary file" if passed_over else None)
+        files.mark_seen(lab.db, str(lab.settings.checks.folder), [seen])
+    return again
+
+
+def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) -> Reference:
+    """Accept a held result, or reject any. A verdict that was reported does not improve by this alone."""
+    state = "accepted" if accept else "rejected"
+    with lab.db.transaction(signature.at):
+        reference = references.numbered(lab.db, number)
+        if reference is None or reference.state not in (("held",) if accept else ("held", "accepted")):
+            now_is = f"is {reference.state}" if reference else "does not exist"
+            raise Refusal(
+                f"AAS result {number} {now_is}, so it cannot be {state}. `qcdaemon reference list` shows them."
+            )
+        for test in batches.tests_of(lab.db, reference.product, reference.batch) or [None]:  # type: ignore[list-item]
+            signed = calibrations.add_signature(
+                lab.db, signature, f"{state} AAS result {number}", test.id if test else None
+            )
+        lab.db.add("reference_state", reference=number, state=state, signature=signed)
+        lab.db.audit(
+            f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
+        )
+        judge_batch(lab, reference.product, reference.batch, signature.at)
+    return reference
+
+
+class _Importer:
+    def __init__(self, lab: Lab, sha256: str, now: datetime) -> None:
+        self.lab, self.sha256, self._now = lab, sha256, now
+        self.batches: dict[tuple[str, str], None] = {}  # that have new results, in order
+        self._first_new = references.next_id(lab.db)
+
+    def take(self, row: RowOutcome, correction: str) -> RowOutcome:
+        if row.assay is None:
+            return row
+        try:
+            specification, assay = self._named(replace(row.assay, correction=row.assay.correction or correction))
+            fate, note = self._store(specification, assay, row.line)
+            return replace(row, fate=fate, note=note, assay=assay)
+        except Refusal as refusal:
+            return replace(row, fate=Fate.REFUSED, note=refusal.sentence)
+
+    def _named(self, assay: Assay) -> tuple[Specification, Assay]:
+        settings = self.lab.settings
+        if assay.sample_id:
+            names = (instrument.read_name(assay.sample_id) for instrument in settings.instrument)
+            known = {(*name.key, name.sample) for name in names if name and settings.specification(name.product)}
+            if len(known) != 1:
+                patterns = " or ".join(dict.fromkeys(instrument.names for instrument in settings.instrument))
+                raise Refusal(f"its id does not name one sample of a product here. Spectra are named {patterns}.")
+            ((product, batch, sample),) = known
+            assay = replace(assay, product=product, batch=batch, sample=sample)
+        own = next((product for product in settings.product if id_key(product.code) == id_key(assay.product)), None)
+        if own is None or not assay.batch:
+            raise Refusal(
+                f'"{assay.product}" is not a product here.' if assay.batch else "it names no sample or batch."
+            )
+        if not (dilution := assay.dilution or own.aas_dilution):
+            raise Refusal("its dilution is missing. Give it in the file, or as the product's aas_dilution.")
+        return own.specification, replace(assay, product=id_key(own.code), batch=id_key(assay.batch), dilution=dilution)
+
+    def _store(self, specification: Specification, assay: Assay, line: int) -> tuple[Fate, str]:
+        db, limits = self.lab.db, limits_of(specification)
+        result = reference_result(assay, limits)
+        shown = f"{result.text} {limits.unit}"
+        same_sample = [r for r in references.of_batch(db, assay.product, assay.batch) if r.sample == assay.sample]
+        if any(_repeats(assay, stored) for stored in same_sample):
+            return Fate.SKIPPED, "Already imported."
+        tests = batches.tests_of(db, assay.product, assay.batch)
+        rivals = self._rivals(assay, same_sample, tests)
+        doubt = ""
+        if suggests_a_slip(result, limits):
+            doubt = f"It comes to {shown}, which suggests a slip of unit or dilution."
+        if rivals and not assay.correction:
+            conflict = f"It comes to {shown}, but the sample has another result. To correct that one, give a reason."
+            if limits.admit(result):
+                raise Refusal(conflict)
+            doubt, rivals = doubt or conflict, []  # a result outside the limits is never merely turned away
+        fields = ("product", "batch", "sample", "value", "unit", "dilution", "uncertainty", "correction")
+        values = {field: getattr(assay, field) for field in fields}
+        db.add(
+            "reference", sha256=self.sha256, line=line, day=assay.day and assay.day.isoformat(), doubt=doubt, **values
+        )
+        for rival in rivals:
+            db.add("reference_state", reference=rival.id, state="superseded")
+        self.batches[assay.product, assay.batch] = None
+        if doubt:
+            return Fate.HELD, f"{doubt} Correct it, or have it accepted or rejected."
+        remarks = {
+            "outside the limits": not limits.admit(result),
+            "replaces an earlier result": bool(rivals),
+            "waits for its spectra": not tests,
+        }
+        return Fate.ACCEPTED, "; ".join([shown, *(remark for remark, applies in remarks.items() if applies)]) + "."
+
+    def _rivals(self, assay: Assay, same_sample: list[Reference], tests: list[Test]) -> list[Reference]:
+        """The results that this one would replace. Rows of one file, or with other dates, are repeat determinations."""
+        earlier = [r for r in same_sample if _stands(r) and (assay.correction or r.id < self._first_new)]
+        if tests:
+            earlier = [r for r in earlier if owner(r.day, r.at, tests) is owner(assay.day, self._now, tests)]
+        dated_alike = [r for r in earlier if None in (r.day, assay.day) or r.day == assay.day]
+        return dated_alike or (earlier[-1:] if assay.correction else [])
+
+
+def _stands(reference: Reference) -> bool:
+    return reference.state in ("accepted", "held")
+
+
+def _repeats(assay: Assay, stored: Reference) -> bool:
+    """An old row in a growing spreadsheet must not undo its own correction; only a new reason brings it back."""
+    alike = (assay.value, id_key(assay.unit), assay.dilution) == (stored.value, id_key(stored.unit), stored.dilution)
+    same_day = None in (assay.day, stored.day) or assay.day == stored.day
+    return alike and same_day and (_stands(stored) or assay.correction in ("", stored.correction))
+
+
+def _is_litter(name: str) -> bool:
+    last = name.rpartition("/")[2].lower()
+    return last.startswith((".", "~")) or last.endswith((".tmp", ".part")) or last in ("thumbs.db", "desktop.ini")
+
+
+def _refuse_file(lab: Lab, arrival: Arrival, data: bytes, cause: str, now: datetime) -> None:
+    kind = f"refused {arrival.name} {hashlib.sha256(data).hexdigest()}"
+    if not queues.last_notice(lab.db, kind):
+        log.warning("refused %s: %s", arrival.name, cause)
+        summary = f"Nothing in it was imported: {cause}"
+        with lab.db.transaction(now):
+            queues.add_notice(
+                lab.db,
+                kind,
+                Notice("REFUSED", f"AAS file {arrival.name}", "caution", summary, "Mend the file and save it again."),
+            )
+            lab.db.audit("AAS file refused", arrival.name, {"cause": cause, "sha256": lab.db.keep(data)})

@@ -1,0 +1,34 @@
+"""An AAS result on a product's scale, and the test that it belongs to."""
+
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, time, timedelta
+
+from qcdaemon.quality.limits import Limits, exact
+from qcdaemon.records.batches import Result, Test
+from qcdaemon.records.references import Assay, Reference
+
+# A slip of unit, dilution or basis is a factor of two or more; a bad batch is seldom so far out.
+PLAUSIBLE = (0.6, 1.6)
+
+
+def reference_result(assay: Assay | Reference, limits: Limits) -> Result:
+    assert assay.dilution
+    factor = limits.factor(assay.unit, assay.dilution)
+    return limits.result(
+        exact(assay.value) * factor, assay.uncertainty and assay.uncertainty * float(factor), by_aas=True
+    )
+
+
+def suggests_a_slip(result: Result, limits: Limits) -> bool:
+    return not limits.admit(result) and not PLAUSIBLE[0] <= result.value / limits.middle <= PLAUSIBLE[1]
+
+
+def owner(day: date | None, uploaded: datetime, tests: Sequence[Test]) -> Test:
+    """The batch's latest test at the time of the assay; the first, if the assay came before them all."""
+
+    def began_by_then(test: Test) -> bool:
+        if day is None:
+            return test.opened <= uploaded
+        return test.opened <= datetime.combine(day, time(), UTC) + timedelta(test.specification.retest_days)
+
+    return next(filter(began_by_then, reversed(tests)), tests[0])

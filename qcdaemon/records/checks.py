@@ -1,0 +1,109 @@
+"""Checks of a calibration against AAS."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+
+class Outcome(StrEnum):
+    OK = "OK"
+    WARNING = "WARNING"
+    FAILED = "FAILED"
+    INSUFFICIENT = "INSUFFICIENT"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A sample's stored prediction and its AAS result, both as iron on the crystal in the calibration's unit."""
+
+    name: str
+    acquired: datetime
+    predicted: float
+    reference: float
+    sd: float  # validated, at the reference value
+    uncertainty: float
+    reference_uncertainty: float = 0.0
+    references: tuple[int, ...] = ()
+
+    @property
+    def percent(self) -> float:
+        return 100 * (self.predicted - self.reference) / self.reference
+
+    @property
+    def sds(self) -> float:
+        return (self.predicted - self.reference) / self.sd
+
+    @property
+    def en(self) -> float:
+        return (self.predicted - self.reference) / math.hypot(self.uncertainty, self.reference_uncertainty)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """Differences in percent."""
+
+    count: int
+    bias: float
+    sd: float
+    half_90: float  # half the width of the bias's confidence interval
+    half_95: float
+    validated_sd: float
+    p: float  # of so large an SD, given the validated one
+
+
+@dataclass(frozen=True)
+class Agreement:
+    outcome: Outcome
+    conclusive: bool
+    reasons: tuple[str, ...]
+    margin: float
+    all_pairs: Spread | None = None
+    trimmed: Spread | None = None  # without the pair farthest from the median
+    farthest: int | None = None
+    slope: tuple[float, float] | None = None  # and half its 95% interval
+    within_u: float | None = None
+
+
+@dataclass(frozen=True)
+class Month:
+    month: str
+    spectra: int
+    flagged: float  # a share
+    leverage: float | None  # the mean, over its limit
+
+
+@dataclass(frozen=True)
+class Check:
+    calibration: str
+    digest: str
+    instrument: str
+    unit: str
+    at: datetime
+    agreement: Agreement
+    pairs: tuple[Pair, ...]
+    earlier: tuple[Pair, ...]  # from the check before, so that runs are seen across checks
+    exclusions: tuple[tuple[str, str], ...]
+    months: tuple[Month, ...]
+    suggestions: tuple[tuple[str, str], ...]
+    passed_since: tuple[tuple[str, str], ...]  # product and batch, after a failure
+    suspended: bool
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Whether a calibration may give a PASS on one instrument."""
+
+    suspended_by: tuple[int, ...]  # failed checks
+    due: datetime
+    overdue: bool
+
+    @property
+    def word(self) -> str:
+        return "suspended" if self.suspended_by else "overdue" if self.overdue else "in force"
+
+    @property
+    def in_force(self) -> bool:
+        return not self.suspended_by and not self.overdue
