@@ -77,7 +77,7 @@ def test_triplicates_with_no_signal_fail_the_permutation_gate():
 def test_a_group_on_both_sides_of_the_split_is_refused():
     spectra, standards = Simulator(4).calibration_set(20)
     with pytest.raises(Refusal, match="one split"):
-        gather(spectra, [replace(standards[0], split="test", group=standards[1].group), *standards[1:]])
+        gather(spectra, [replace(standards[0], split="challenge", group=standards[1].group), *standards[1:]])
 
 
 def test_what_is_left_out_is_listed():
@@ -99,7 +99,7 @@ def test_any_changed_byte_is_refused(qcal):
 
 def test_known_answers_catch_a_library_that_computes_differently(qcal, monkeypatch):
     exp = np.exp
-    monkeypatch.setattr(np, "exp", lambda x, out: exp(1.001 * x))
+    monkeypatch.setattr(np, "exp", lambda x: exp(1.001 * x))
     with pytest.raises(Refusal, match="known answers"):
         unlock(qcal)
 

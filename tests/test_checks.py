@@ -148,4 +148,4 @@ def test_the_digest(site):
     assert notice.summary == "2 PASS." and notice.tone == "caution"
     open_items, trends, states = (listing.rows for listing in notice.listings)
     assert open_items[0] == ("OOS", "DROPS OLD") and open_items[1][0] == "Held files"
-    assert trends[0][1].startswith(f"– → – → {site.batch('OLD').result} (1) → ") and "INSUFFICIENT" in states[0][2]
+    assert trends[0][1:4] == ("–", "–", f"{site.batch('OLD').result} (1)") and "INSUFFICIENT" in states[0][2]

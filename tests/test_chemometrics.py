@@ -6,8 +6,9 @@ import pytest
 from benchmarks.sets import matrix
 from qcdaemon.calibration.folds import Folds, Prepared, out_of_fold
 from qcdaemon.calibration.pipeline import Method, Training, fit_pipeline
+from qcdaemon.chemometrics import series
 from qcdaemon.chemometrics.errors import chi_squared_limit, fit_uncertainty
-from qcdaemon.chemometrics.lssvm import fit_lssvm
+from qcdaemon.chemometrics.lssvm import fit_lssvm, held_out
 from qcdaemon.chemometrics.pls import fit_pls, vip
 from qcdaemon.chemometrics.preprocessing import snv
 from qcdaemon.chemometrics.splitting import k_folds, kennard_stone, leave_one_out, permuted_rows
@@ -33,7 +34,7 @@ def test_pls_predictions_equal_rs(data, gasoline):
 def test_leave_one_out_errors_equal_rs(data, gasoline):
     train, method = gasoline[0], Method(components=10)
     folds = Folds(Prepared(train, method), method, leave_one_out(train.groups, train.y))
-    errors = [out_of_fold(folds.predict(a, 0, [0])[0], folds.train) - train.y for a in range(1, 11)]
+    errors = [out_of_fold(folds.predict_with(a), folds.train) - train.y for a in range(1, 11)]
     assert (
         np.abs(np.sqrt(np.mean(np.square(errors), axis=1)) - oracle(data, "pls_gasoline")["rmsecv_loo"][1:]).max()
         < 1e-8
@@ -63,7 +64,9 @@ def test_the_lssvm_equals_a_direct_solve_of_the_bordered_system():
 
     system = np.block([[np.zeros((1, 1)), np.ones((1, 60))], [np.ones((60, 1)), kernel(x) + np.eye(60) / 300]])
     bias, *alpha = np.linalg.solve(system, [0, *y])
-    assert np.allclose(fit_lssvm(x, y, 1.7, 300).predict(new), kernel(new) @ alpha + bias, rtol=0, atol=1e-9)
+    assert np.allclose(
+        fit_lssvm(x, y, np.full(3, 1.7), 300).predict(new), kernel(new) @ alpha + bias, rtol=0, atol=1e-9
+    )
 
 
 @pytest.mark.parametrize("model", ["pls", "pls-lssvm"])
@@ -73,7 +76,7 @@ def test_the_fast_folds_equal_refitting_without_each_fold(data, model, scale, re
     whole = Training(axis, x, y[:, None], np.arange(len(y)) // 2)
     method = Method(steps=("snv",), model=model, scale=scale, response=response, components=20, sigma=8, gamma=1e3)
     train = k_folds(whole.groups, y, 3)
-    for rows, fast in zip(train, Folds(Prepared(whole, method), method, train).predict_own(), strict=True):
+    for rows, fast in zip(train, Folds(Prepared(whole, method), method, train).predict_with(), strict=True):
         assert np.allclose(fast, fit_pipeline(method, whole.take(rows)).trace(x).value, rtol=1e-7)
 
 
@@ -93,3 +96,15 @@ def test_the_limit_and_the_uncertainty_recover_planted_values():
     y = rng.uniform(1, 30, 20_000)
     found = fit_uncertainty(y, rng.normal(0, np.hypot(0.1, 0.01 * y)), groups=11)
     assert (found.a, found.b, found.t) == pytest.approx((0.1, 0.01, 2.228), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "sigma", "gamma"), [(1, 4, 10), (2, 8, 1e4), (3, 32, 1e6), (3, 64, 1e8), (5, 200, 1e5)]
+)
+def test_the_series_for_wide_kernels_equals_the_kernel_itself(inputs, sigma, gamma):
+    rng = np.random.default_rng(0)
+    x, train = rng.normal(size=(200, inputs)), np.arange(200) % 5 > 0
+    y = np.sin(x[:, 0]) + rng.normal(0, 0.1, 200)
+    assert series.degree_that_serves(x[None] / sigma, gamma)
+    expected = fit_lssvm(x[train], y[train], np.full(inputs, sigma), gamma).predict(x)
+    assert np.allclose(held_out(x[None] / sigma, y[None], train[None], [gamma])[0, 0], expected, rtol=0, atol=1e-4)

@@ -84,7 +84,8 @@ def test_excel_with_product_batch_and_date(site, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["2026-03-04", "2026/3/4 10:00", "04.03.26", "4 March 2026", "Mar 4th, 2026", "04-Mar-26", "20260304"]
+    "text",
+    ["2026-03-04", "2026/3/4 10:00", "04.03.26", "4 March 2026", "Mar 4th, 2026", "04-Mar-26", "20260304", "46085"],
 )
 def test_dates(text):
     assert Dates([]).read(text) == date(2026, 3, 4)

@@ -1,6 +1,6 @@
 """From a library and a recipe to a validated calibration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 from qcdaemon.calibration import protocol
 from qcdaemon.calibration.folds import Prepared
 from qcdaemon.calibration.guards import FALSE_ALARM_RATE, fit_guards, guard_components, held_out_statistics
-from qcdaemon.calibration.library import Library
+from qcdaemon.calibration.library import Library, groups_also_trained
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.pipeline import Method, Pipeline, Training, average, fit_pipeline
 from qcdaemon.calibration.predictor import Predictor
-from qcdaemon.calibration.recipe import Choices, Recipe
+from qcdaemon.calibration.recipe import MOST_PIPELINES, Choices, Recipe
+from qcdaemon.calibration.search import PLAIN_PLS, search, starting
 from qcdaemon.calibration.tuning import Trial, thinned, tune
 from qcdaemon.chemometrics.errors import accuracy, chi_squared_limit, fit_uncertainty
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
@@ -43,12 +44,18 @@ def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lamb
     # On matrices this small, threads cost more than they save, and one thread makes the result repeatable.
     with threadpool_limits(1):
         if not library.rows("test").any():
-            library = _set_test_aside(library, recipe.pipeline[0])
+            library = _set_test_aside(
+                library, recipe.pipeline[0] if recipe.pipeline else Choices(regions=recipe.regions)
+            )
         return _build(library, recipe, unit, progress)
 
 
 def fit_recipe(recipe: Recipe, data: Training) -> Fitted:
     """Make the recipe's choices on these rows alone, and fit the result to them."""
+    if recipe.search:
+        # The single best of hundreds of candidates is often only the luckiest.
+        trials = search(thinned(data), recipe.regions)
+        return Fitted(tuple(fit_pipeline(trial.method, data) for trial in trials[:MOST_PIPELINES]), trials)
     rankings = [tune(choices, thinned(data)) for choices in recipe.pipeline]
     return Fitted(tuple(fit_pipeline(ranking[0].method, data) for ranking in rankings), rankings[0])
 
@@ -88,16 +95,15 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
     values[library.rows("train")], statistics[library.rows("train")] = predicted, held_out
 
     progress("Comparing with plain PLS")
-    plain, plain_fit = min(
-        ((r, fit_recipe(r, data)) for r in _plain_pls(leading.method)), key=lambda p: p[1].trials[0].loss
-    )
+    plain, plain_fit = _plain_pls(leading.method, data)
     plain_values = average(plain_fit.pipelines, library.raw)
     plain_cross_validation = accuracy(data.y, nested_predictions(plain, data))
     progress("Leaving one out")
     prepared = Prepared(data, leading.method)
     counts = list(range(1, min(leading.method.components + 2, data.group_count - 3) + 1))
-    by_components = protocol.by_components(prepared, leading.method, counts)
+    by_components = protocol.by_components(prepared, leading.method, [1] if leading.method.model == "cls" else counts)
     progress("Permuting the responses")
+    shared = groups_also_trained(library.standards, "test")
     validation = Validation(
         recipe=recipe.name,
         unit=unit,
@@ -108,6 +114,7 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
         uncertainty=predictor.uncertainty,
         cross_validation=cross_validation,
         test=_test_accuracy(library, values),
+        test_apart=_test_accuracy(library, values, shared) if shared else None,
         plain_method=str(plain_fit.pipelines[0].method),
         plain_cross_validation=plain_cross_validation,
         plain_test=_test_accuracy(library, plain_values),
@@ -117,11 +124,15 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
         left_out=library.left_out,
         ranking=tuple((str(trial.method), trial.rmse) for trial in fitted.trials[:20]),
     )
+    if recipe.search:
+        recipe = Recipe(name=recipe.name, pipeline=tuple(Choices.of(pipeline.method) for pipeline in fitted.pipelines))
     return Calibration(predictor, validation, library, recipe.model_dump_json())
 
 
 def _require_regions(axis: Array, recipe: Recipe) -> None:
-    for region in (region for choices in recipe.pipeline for region in choices.regions):
+    if len(axis) < MIN_REGION_POINTS:
+        raise Refusal(f"the spectra have {len(axis)} points, and a calibration needs {MIN_REGION_POINTS} or more.")
+    for region in (*recipe.regions, *(region for choices in recipe.pipeline for region in choices.regions)):
         if (
             within(axis, [region]).sum() < MIN_REGION_POINTS
             or min(region) < axis[0] - _slack(axis)
@@ -135,7 +146,7 @@ def _require_regions(axis: Array, recipe: Recipe) -> None:
 
 def _slack(axis: Array) -> float:
     """A region written as 4000-400 fits spectra that run from 3998.3 to 401.1."""
-    return 0.02 * float(axis[-1] - axis[0])
+    return 0.02 * float(axis[-1] - axis[0]) + float(np.diff(axis).max())
 
 
 def _set_test_aside(library: Library, choices: Choices) -> Library:
@@ -146,17 +157,16 @@ def _set_test_aside(library: Library, choices: Choices) -> Library:
     return library.with_test_groups(set(names) - {names[group] for group in kept})
 
 
-def _plain_pls(method: Method) -> list[Recipe]:
-    """On the same region, with the same preprocessing and with none: SNV alone would handicap a plain model."""
-    plain = Choices(
-        regions=method.regions, model="pls", scale=("drop",), response=("linear",), components=tuple(range(1, 21))
-    )
-    options = (plain.model_copy(update={"preprocessing": steps}) for steps in dict.fromkeys([method.steps, ()]))
-    return [Recipe(name="plain PLS", pipeline=(choices,)) for choices in options]
+def _plain_pls(method: Method, data: Training) -> tuple[Recipe, Fitted]:
+    """On the same region, with the same preprocessing or with none: SNV alone would handicap a plain model."""
+    options = [
+        Recipe(name="plain", pipeline=(starting(PLAIN_PLS, method.regions, steps),)) for steps in (method.steps, ())
+    ]
+    return min(((recipe, fit_recipe(recipe, data)) for recipe in options), key=lambda pair: pair[1].trials[0].loss)
 
 
-def _test_accuracy(library: Library, values: Array) -> Accuracy:
-    rows = library.rows("test")
+def _test_accuracy(library: Library, values: Array, without: Container[str] = ()) -> Accuracy:
+    rows = library.rows("test") & np.array([standard.group not in without for standard in library.standards])
     return accuracy(np.array([standard.value for standard in library.standards])[rows], values[rows])
 
 

@@ -1,17 +1,18 @@
 """The validation engine: a method refitted in every fold. Tuning, the tables and the permutations all run on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from qcdaemon.calibration.pipeline import Method, Training, project
+from qcdaemon.calibration.pipeline import Method, Training, project, select
 from qcdaemon.chemometrics import lssvm
 from qcdaemon.chemometrics.algebra import compact, nested_least_squares, nonzero
 from qcdaemon.chemometrics.models import MODELS, latent_variables
 from qcdaemon.chemometrics.pls import nipals
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor
-from qcdaemon.records.spectra import Array, Indices, Mask
+from qcdaemon.records.spectra import Array, Mask
 
 
 class Prepared:
@@ -19,70 +20,87 @@ class Prepared:
 
     def __init__(self, data: Training, method: Method) -> None:
         self.data, self._method = data, method
+        self.learns = "msc" in method.steps
+        self.whole = self._learnt_from(data.raw)
 
-    def learnt_from(self, rows: Mask | slice) -> tuple[Array, Array]:
-        method, data = self._method, self.data
-        return fit_preprocessor(data.axis, data.raw[rows], method.regions, method.steps).apply(data.raw)
-
-    @cached_property
-    def whole(self) -> tuple[Array, Array]:
-        return self.learnt_from(slice(None))
+    def in_fold(self, train: Mask) -> tuple[Array, Array]:
+        """Every spectrum, preprocessed as the fold's training rows decide, and its size."""
+        return self._learnt_from(self.data.raw[train]) if self.learns else self.whole
 
     @cached_property
     def compact(self) -> Array:
         return compact(self.whole[0])
 
+    def _learnt_from(self, raw: Array) -> tuple[Array, Array]:
+        return fit_preprocessor(self.data.axis, raw, self._method.regions, self._method.steps).apply(self.data.raw)
+
 
 class Folds:
-    """Scores for each training mask (f, n), up to the method's number of components.
+    """A method's scores for each training mask (f, n), up to its number of components.
 
     `known` (f, n, m) gives each fold its own responses, as permutations need.
     """
 
     def __init__(self, prepared: Prepared, method: Method, train: Mask, known: Array | None = None) -> None:
-        self.method, self.train = method, train
-        known = np.broadcast_to(
-            prepared.data.known if known is None else known, (*train.shape, prepared.data.known.shape[1])
+        self.method, self.train, self._prepared, self._model = method, train, prepared, MODELS[method.model]
+        self._known = (
+            np.broadcast_to(prepared.data.known, (*train.shape, prepared.data.known.shape[1]))
+            if known is None
+            else known
         )
-        x, size = prepared.whole
-        self._size = np.broadcast_to(size, train.shape)
-        target = method.target(known, self._size)
-        if MODELS[method.model].project is latent_variables:
-            scores = nipals(prepared.compact, target, train, method.components).scores
+        if self._model.project is latent_variables and not method.selector and not prepared.learns:
+            self._size = np.broadcast_to(prepared.whole[1], train.shape)
+            self._scores = nipals(
+                prepared.compact, method.target(self._known, self._size), train, method.components
+            ).scores
         else:
-            fits = [project(method, x[rows], y[rows]) for rows, y in zip(train, target, strict=True)]
-            scores = np.array([(x - centre) @ rotations for centre, rotations in fits])
-        self._target = target[..., 0]
+            self._scores, self._size = map(np.array, zip(*map(self._refit, train, self._known), strict=True))
+        self._target = method.target(self._known, self._size)[..., 0]
         self._share = (train / train.sum(axis=1, keepdims=True))[:, None, :]
-        inputs = method.inputs(scores, self._size)
+        self._mean = self._share @ self._target[:, :, None]
+
+    def predict(self, method: Method, gammas: Sequence[float]) -> Array:
+        """Every row's concentration by every fold's model, (gammas, f, n).
+
+        `method` may have fewer components than the folds' own, and another kernel. A line ignores the gammas.
+        """
+        if self._model.classical:
+            own = (
+                self
+                if method.components == self.method.components
+                else Folds(self._prepared, method, self.train, self._known)
+            )
+            predicted = (own._scores[:, :, 0] + self._mean[:, 0])[None]
+        elif self._model.kernel:
+            inputs = self._inputs[:, :, : method.input_count] / method.kernel_widths()
+            predicted = lssvm.held_out(inputs, self._target, self.train, gammas)
+        else:
+            predicted = self._lines[None, :, :, method.input_count - 1]
+        return method.concentration(predicted, self._size)
+
+    def predict_with(self, components: int | None = None) -> Array:
+        """With the method's own settings, or with fewer components: (f, n)."""
+        return self.predict(replace(self.method, components=components or self.method.components), [self.method.gamma])[
+            0
+        ]
+
+    def _refit(self, train: Mask, known: Array) -> tuple[Array, Array]:
+        x, size = self._prepared.in_fold(train)
+        target = self.method.target(known, size)[train]
+        points = select(self.method, x[train], target[:, 0], self._prepared.data.groups[train])
+        centre, rotations = project(self.method, x[train], target, points)
+        return (x - centre) @ rotations, size
+
+    @cached_property
+    def _inputs(self) -> Array:
+        inputs = self.method.inputs(self._scores, self._size)
         inputs = inputs - self._share @ inputs
-        self._inputs = inputs / nonzero(np.sqrt(self._share @ inputs**2))
-
-    def predict(self, components: int, sigma: float, gammas: Sequence[float]) -> Array:
-        """Every row's concentration by every fold's model, (gammas, f, n). A line ignores sigma and gammas."""
-        width = components + (self.method.scale == "input")
-        if not MODELS[self.method.model].kernel:
-            return self.method.concentration(self._lines[None, :, :, width - 1], self._size)
-        predicted = np.empty((len(gammas), *self.train.shape))
-        for fold, (order, inputs, y) in enumerate(self._training_first):
-            predicted[:, fold, order] = lssvm.held_out(inputs[:, :width], y, sigma, gammas)
-        return self.method.concentration(predicted, self._size)
-
-    def predict_own(self) -> Array:
-        """With the method's own settings, (f, n)."""
-        return self.predict(self.method.components, self.method.sigma, [self.method.gamma])[0]
+        return inputs / nonzero(np.sqrt(self._share @ inputs**2))
 
     @cached_property
     def _lines(self) -> Array:
-        mean = self._share @ self._target[:, :, None]
-        slopes = nested_least_squares(self._inputs * self.train[:, :, None], (self._target - mean[:, 0]) * self.train)
-        return self._inputs @ slopes + mean
-
-    @cached_property
-    def _training_first(self) -> list[tuple[Indices, Array, Array]]:
-        orders = np.argsort(~self.train, axis=1, kind="stable")
-        folds = zip(orders, self._inputs, self._target, self.train, strict=True)
-        return [(order, inputs[order], y[rows]) for order, inputs, y, rows in folds]
+        centred = (self._target - self._mean[:, 0]) * self.train
+        return self._inputs @ nested_least_squares(self._inputs * self.train[:, :, None], centred) + self._mean
 
 
 def out_of_fold(predicted: Array, train: Mask) -> Array:

@@ -92,6 +92,10 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], left_out:
     )
 
 
+def groups_also_trained(standards: Sequence[Standard], split: str) -> list[str]:
+    return sorted({s.group for s in standards if s.split == split} & {s.group for s in standards if s.split == "train"})
+
+
 def _fault(row: Array) -> str:
     if not np.isfinite(row).all():
         return "It does not cover the other spectra's axis, or has values that are not numbers."
@@ -101,8 +105,10 @@ def _fault(row: Array) -> str:
 
 
 def _require_groups_apart(standards: Sequence[Standard]) -> None:
-    trained = {standard.group for standard in standards if standard.split == "train"}
-    if shared := sorted({s.group for s in standards if s.split != "train"} & trained):
+    """A published test set may share a few groups with its training set; the report then gives both errors."""
+    tested = {standard.group for standard in standards if standard.split == "test"}
+    shared = groups_also_trained(standards, "test")
+    if shared := groups_also_trained(standards, "challenge") + (shared if 2 * len(shared) > len(tested) else []):
         raise Refusal(
             f"group {some(shared)} has training rows and also test or challenge rows, which would flatter the "
             "calibration. Give each group one split."

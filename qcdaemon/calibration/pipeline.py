@@ -8,6 +8,8 @@ from qcdaemon.chemometrics.algebra import nested_least_squares, nonzero, rowwise
 from qcdaemon.chemometrics.lssvm import LsSvm, fit_lssvm
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import Preprocessor, Region, fit_preprocessor
+from qcdaemon.chemometrics.selection import SELECTORS
+from qcdaemon.chemometrics.splitting import group_means
 from qcdaemon.records.spectra import Array, Indices, Mask
 
 
@@ -39,27 +41,40 @@ class Method:
 
     regions: tuple[Region, ...] = ()
     steps: tuple[str, ...] = ()
+    selector: str | None = None
     model: str = "pls"
     scale: str = "drop"  # what becomes of the size that SNV divides out: drop, input or restore
     response: str = "linear"  # or log: the paper's p-function, -log10
     components: int = 1
     sigma: float = 0.0
     gamma: float = 0.0
+    taper: float = 0.0
 
     def __str__(self) -> str:
         model = MODELS[self.model]
         parts = [
             " and ".join(f"{start:g}–{end:g}" for start, end in self.regions) or "whole axis",
             " + ".join(self.steps) or "no preprocessing",
+            f"{self.selector} selection" if self.selector else "",
             f"{model.title} ({self.components})",
             f"scale {self.scale}" if self.scale != "drop" else "",
             "−log10 response" if self.response == "log" else "",
             f"σ {self.sigma:g}, γ {self.gamma:g}" if model.kernel else "",
+            f"taper {self.taper:g}" if self.taper else "",
         ]
         return "; ".join(filter(None, parts))
 
+    @property
+    def input_count(self) -> int:
+        return self.components + (self.scale == "input")
+
+    def kernel_widths(self) -> Array:
+        """σ for each input. A taper widens it for later scores, which then act almost linearly."""
+        return self.sigma * np.arange(1, self.input_count + 1) ** self.taper
+
     def target(self, known: Array, size: Array) -> Array:
         """What the model is fitted to, from concentrations (..., n, m). Further constituents stay linear."""
+        known = known if MODELS[self.model].constituents else known[..., :1]
         target = known / nonzero(size)[..., None] if self.scale == "restore" else known.copy()
         if self.response == "log":
             target[..., 0] = -np.log10(target[..., 0])
@@ -113,23 +128,35 @@ class Pipeline:
         return Trace(preprocessed, size, scores, inputs, self.method.concentration(self.head.predict(inputs), size))
 
 
-def project(method: Method, x: Array, target: Array) -> tuple[Array, Array]:
-    """The centre (p,) and rotations (p, a) that turn preprocessed spectra into scores."""
+def select(method: Method, x: Array, y: Array, groups: Indices) -> Indices | slice:
+    if method.selector is None:
+        return slice(None)
+    groups = np.unique(groups, return_inverse=True)[1]
+    return SELECTORS[method.selector](group_means(x, groups), group_means(y, groups))
+
+
+def project(method: Method, x: Array, target: Array, points: Indices | slice) -> tuple[Array, Array]:
+    """The centre (p,) and rotations (p, a) that turn preprocessed spectra into scores. Other points get no weight."""
     centre = x.mean(axis=0)
-    return centre, np.ascontiguousarray(MODELS[method.model].project(x - centre, target, method.components))
+    own = MODELS[method.model].project((x - centre)[:, points], target, method.components)
+    rotations = np.zeros((x.shape[1], own.shape[1]))
+    rotations[points] = own
+    return centre, rotations
 
 
 def fit_pipeline(method: Method, data: Training) -> Pipeline:
     preprocessor = fit_preprocessor(data.axis, data.raw, method.regions, method.steps)
     x, size = preprocessor.apply(data.raw)
     target = method.target(data.known, size)
-    centre, rotations = project(method, x, target)
+    centre, rotations = project(method, x, target, select(method, x, target[:, 0], data.groups))
     inputs = method.inputs((x - centre) @ rotations, size)
     mean, sd = inputs.mean(axis=0), nonzero(inputs.std(axis=0))
     inputs, y = (inputs - mean) / sd, target[:, 0]
     head: Line | LsSvm
     if MODELS[method.model].kernel:
-        head = fit_lssvm(inputs, y, method.sigma, method.gamma)
+        head = fit_lssvm(inputs, y, method.kernel_widths(), method.gamma)
+    elif MODELS[method.model].classical:
+        head = Line(sd * np.eye(len(sd))[0], float(y.mean()))
     else:
         head = Line(nested_least_squares(inputs, y - y.mean())[:, -1].copy(), float(y.mean()))
     return Pipeline(method, preprocessor, centre, rotations, mean, sd, head)

@@ -13,7 +13,7 @@ from qcdaemon.records.spectra import Array, Mask
 
 PERMUTATIONS = 100  # the smallest p is then 1/101, just under the gate's 0.01
 LEAVE_ONE_OUT_PERMUTATIONS = 10  # reported only, and much dearer
-_SCORES_AT_ONCE = 2_000_000
+_SCORES_AT_ONCE = 100_000  # more would not stay in the cache
 
 
 def schemes(data: Training) -> tuple[Mask, Mask, Mask]:
@@ -27,7 +27,7 @@ def by_components(prepared: Prepared, method: Method, counts: list[int]) -> tupl
     fits = [Folds(prepared, replace(method, components=max(counts)), train) for train in schemes(data)]
 
     def row(count: int) -> ComponentRow:
-        predictions = (out_of_fold(fit.predict(count, method.sigma, [method.gamma])[0], fit.train) for fit in fits)
+        predictions = (out_of_fold(fit.predict_with(count), fit.train) for fit in fits)
         return ComponentRow(count, *(accuracy(data.y, predicted) for predicted in predictions))
 
     return tuple(map(row, counts))
@@ -40,7 +40,7 @@ def permuted(prepared: Prepared, method: Method, train: Mask, count: int) -> Arr
     found = []
     for part in (known[start : start + step] for start in range(0, count, step)):
         folds = Folds(prepared, method, np.tile(train, (len(part), 1)), part.repeat(len(train), axis=0))
-        found.append(r_squared(part[..., 0], out_of_fold(folds.predict_own().reshape(-1, *train.shape), train)))
+        found.append(r_squared(part[..., 0], out_of_fold(folds.predict_with().reshape(-1, *train.shape), train)))
     return np.concatenate(found)
 
 

@@ -1,6 +1,6 @@
-"""Choosing among a recipe's options by grouped cross-validation."""
+"""Choosing among a pipeline's options by grouped cross-validation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -10,12 +10,12 @@ from qcdaemon.calibration.folds import Folds, Prepared, out_of_fold
 from qcdaemon.calibration.pipeline import Method, Training
 from qcdaemon.calibration.recipe import Choices
 from qcdaemon.chemometrics.models import MODELS
+from qcdaemon.chemometrics.preprocessing import normalises
 from qcdaemon.chemometrics.splitting import k_folds
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array
 
 MAX_ROWS = 300  # an LS-SVM's cost is cubic in its rows, and its settings change little beyond this many
-REFINED = 4
 COST_OF_A_COMPONENT = 0.005  # one more must cut the error by this share
 
 
@@ -23,14 +23,12 @@ COST_OF_A_COMPONENT = 0.005  # one more must cut the error by this share
 class Trial:
     method: Method
     errors: Array  # out of fold
+    rmse: float
+    loss: float
 
-    @property
-    def rmse(self) -> float:
-        return float(np.sqrt(np.mean(self.errors**2)))
 
-    @property
-    def loss(self) -> float:
-        return self.rmse * (1 + COST_OF_A_COMPONENT * self.method.components)
+def ranked(trials: Iterable[Trial]) -> list[Trial]:
+    return sorted(trials, key=lambda trial: trial.loss)
 
 
 def thinned(data: Training) -> Training:
@@ -41,37 +39,51 @@ def thinned(data: Training) -> Training:
     return data.take(parts[: max(8, len(parts) * MAX_ROWS // len(data.y))].sum(axis=0) > 0)
 
 
-def tune(choices: Choices, data: Training) -> list[Trial]:
-    """The options tried, best first: all are screened at a middling kernel, and the best get the whole kernel grid."""
-    start = Method(choices.regions, choices.preprocessing, choices.model)
-    prepared = Prepared(data, start)
-    train = k_folds(data.groups, data.y, 10 if len(data.y) <= 120 else 5)
+def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
+    """The options tried, best first. All are screened at a middling kernel; the best few get the whole kernel grid."""
+    start = Method(choices.regions, choices.preprocessing, choices.selection, choices.model)
+    model, prepared = MODELS[choices.model], Prepared(data, start)
+    train = k_folds(data.groups, data.y, 10 if len(data.y) <= 120 and not choices.selection else 5)
     most = max(1, min(int(train.sum(axis=1).min()) - 2, data.group_count - 3, prepared.whole[0].shape[1]))
-    counts = sorted({min(count, most) for count in choices.components})
-    responses = [response for response in choices.response if response != "log" or data.y.min() > 0]
-    if not responses:
-        raise Refusal('a log response needs every reference value above zero. Set response = "linear" in the recipe.')
-    fits: dict[tuple[str, str], Folds] = {
+    counts = [1] if choices.model == "cls" else sorted({min(count, most) for count in choices.components})
+    fits = {
         (scale, response): Folds(prepared, replace(start, scale=scale, response=response, components=counts[-1]), train)
-        for scale, response in product(choices.scale, responses)
+        for scale, response in _forms(choices, data)
     }
 
-    def trials(fit: Folds, count: int, sigmas: Sequence[float], gammas: Sequence[float]) -> Iterator[Trial]:
-        for sigma in sigmas:
-            for gamma, predicted in zip(gammas, out_of_fold(fit.predict(count, sigma, gammas), train), strict=True):
-                yield Trial(replace(fit.method, components=count, sigma=sigma, gamma=gamma), predicted - data.y)
+    def best(methods: Iterable[Method], gammas: Sequence[float]) -> Trial:
+        trials = []
+        for method in methods:
+            errors = out_of_fold(fits[method.scale, method.response].predict(method, gammas), train) - data.y
+            rmse = np.sqrt(np.mean(errors**2, axis=1))
+            at = int(rmse.argmin())
+            loss = rmse[at] * (1 + COST_OF_A_COMPONENT * method.components)
+            trials.append(Trial(replace(method, gamma=gammas[at]), errors[at], float(rmse[at]), float(loss)))
+        return ranked(trials)[0]
 
-    def screened(sigmas: Sequence[float], gammas: Sequence[float]) -> list[Trial]:
-        each = (min(trials(fit, count, sigmas, gammas), key=_loss) for fit, count in product(fits.values(), counts))
-        return sorted(each, key=_loss)
+    options = [replace(fit.method, components=count) for fit, count in product(fits.values(), counts)]
+    if not model.kernel:
+        return ranked(best([method], [0.0]) for method in options)
+    sigmas, gammas, tapers = sorted(choices.sigma), sorted(choices.gamma), sorted(choices.taper)
+    middling = [replace(method, sigma=sigmas[len(sigmas) // 2], taper=tapers[len(tapers) // 2]) for method in options]
+    leaders = ranked(best([method], gammas[2::3] or gammas) for method in middling)[:refined]
+    return ranked(
+        best((replace(leader.method, sigma=sigma, taper=taper) for sigma, taper in product(sigmas, tapers)), gammas)
+        for leader in leaders
+    )
 
-    if not MODELS[choices.model].kernel:
-        return screened([0.0], [0.0])
-    sigmas, gammas = sorted(choices.sigma), sorted(choices.gamma)
-    leaders = [trial.method for trial in screened([sigmas[len(sigmas) // 2]], gammas[2::3] or gammas)[:REFINED]]
-    refined = (trials(fits[m.scale, m.response], m.components, sigmas, gammas) for m in leaders)
-    return sorted((min(grid, key=_loss) for grid in refined), key=_loss)
 
-
-def _loss(trial: Trial) -> float:
-    return trial.loss
+def _forms(choices: Choices, data: Training) -> list[tuple[str, str]]:
+    """The scales and responses that make sense here. Classical models rest on Beer's law, and so stay linear."""
+    classical = MODELS[choices.model].classical
+    scales = [
+        s
+        for s in choices.scale
+        if s == "drop" or (normalises(choices.preprocessing) and not (classical and s == "input"))
+    ]
+    responses = [r for r in choices.response if r == "linear" or (data.y.min() > 0 and not classical)]
+    if not scales:
+        raise Refusal('this recipe has no size to use as its `scale` asks. Set scale = "drop", or add "snv".')
+    if not responses:
+        raise Refusal('a log response needs values above zero and an inverse model. Set response = "linear".')
+    return list(product(scales, responses))

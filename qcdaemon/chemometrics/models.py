@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import numpy as np
+
+from qcdaemon.chemometrics.algebra import principal_axes
 from qcdaemon.chemometrics.pls import fit_pls
 from qcdaemon.records.spectra import Array
 
@@ -13,13 +16,42 @@ class Model:
     # From centred spectra (n, p), responses (n, m) with the analyte first, and a count: the rotations (p, a).
     project: Callable[[Array, Array, int], Array]
     kernel: bool = False
+    constituents: bool = False  # it uses the further responses
+    classical: bool = False  # its first score is the prediction, and changes with the count
 
 
 def latent_variables(x: Array, y: Array, count: int) -> Array:
     return fit_pls(x, y, count).rotations
 
 
+def principal_components(x: Array, y: Array, count: int) -> Array:
+    return principal_axes(x, count)
+
+
+def first_points(x: Array, y: Array, count: int) -> Array:
+    """Inverse least squares regresses on the selected points themselves, which come most useful first."""
+    return np.eye(x.shape[1], count)
+
+
+def pure_spectra(x: Array, y: Array, count: int) -> Array:
+    """Classical least squares: estimate K in X = CK, then unmix each spectrum into those pure spectra.
+
+    A count above 1 adds that many, less one, principal components of the residuals to K, to stand for constituents
+    that nobody measured: the augmented form.
+    """
+    known = y - y.mean(axis=0)
+    pure = np.linalg.lstsq(known, x, rcond=None)[0]
+    if count > 1:
+        pure = np.vstack([pure, principal_axes(x - known @ pure, count - 1).T * np.linalg.norm(pure[0])])
+    return np.linalg.pinv(pure)
+
+
 MODELS = {
     "pls-lssvm": Model("PLS-LS-SVM", latent_variables, kernel=True),
     "pls": Model("PLS", latent_variables),
+    "pls2": Model("PLS2", latent_variables, constituents=True),
+    "pcr": Model("PCR", principal_components),
+    "mlr": Model("inverse least squares", first_points),
+    "cls": Model("classical least squares", pure_spectra, constituents=True, classical=True),
+    "acls": Model("augmented classical least squares", pure_spectra, constituents=True, classical=True),
 }

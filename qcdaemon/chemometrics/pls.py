@@ -15,12 +15,13 @@ class Pls:
     rotations: Array  # (f, p, a): scores = (x - training mean) @ rotations
 
 
-def nipals(x: Array, y: Array, train: Mask, components: int) -> Pls:
+def nipals(x: Array, y: Array, train: Mask, components: int, points: Mask | None = None) -> Pls:
     """Fit one model for each row of `train` (f, n), to x (n, p) and y (f, n, m) or (n, m); m > 1 gives PLS2.
 
     X is never deflated. Each new score is instead made orthogonal to the earlier ones on the training rows, which
     is the same thing, so a component costs two matrix products for all folds together. Pass `compact(x)` when only
-    the scores are wanted. Components beyond the rank of the data are zero.
+    the scores are wanted. Components beyond the rank of the data are zero. `points` (f, p) confines each
+    model to its own points.
     """
     folds, (n, p) = len(train), x.shape
     x = x - x.mean(axis=0)
@@ -31,7 +32,7 @@ def nipals(x: Array, y: Array, train: Mask, components: int) -> Pls:
     weights, rotations = np.zeros((2, folds, components, p))
     negligible = 1e-26 * np.vdot(x, x)
     for a in range(components):
-        w = _weight(x, residual)
+        w = _weight(x, residual, points)
         t, r = w @ x.T, w.copy()
         t -= np.sum(share * t, axis=1, keepdims=True)
         overlap = (units[:, :a] @ t[:, :, None]).mT
@@ -52,8 +53,13 @@ def fit_pls(x: Array, y: Array, components: int) -> Pls:
     return Pls(pls.scores[0], pls.weights[0], pls.rotations[0])
 
 
-def y_loadings(pls: Pls, y: Array) -> Array:
-    return (y - y.mean()) @ pls.scores / nonzero(np.sum(pls.scores**2, axis=0))
+def y_loadings(scores: Array, y: Array) -> Array:
+    """The slope of y on each of the centred, orthogonal scores (..., n, a)."""
+    return (y - y.mean()) @ scores / nonzero(np.sum(scores**2, axis=-2))
+
+
+def coefficients(pls: Pls, y: Array) -> Array:
+    return pls.rotations @ y_loadings(pls.scores, y)
 
 
 def vip(pls: Pls, y: Array) -> Array:
@@ -61,15 +67,17 @@ def vip(pls: Pls, y: Array) -> Array:
 
     The weights are those that apply to the undeflated spectrum, as in SIMPLS and R's mdatools.
     """
-    explained = y_loadings(pls, y) ** 2 * np.sum(pls.scores**2, axis=0)
+    explained = y_loadings(pls.scores, y) ** 2 * np.sum(pls.scores**2, axis=0)
     shares = pls.rotations**2 / nonzero(np.sum(pls.rotations**2, axis=0))
     return np.sqrt(len(shares) * (shares @ explained) / nonzero(explained.sum()))
 
 
-def _weight(x: Array, residual: Array) -> Array:
+def _weight(x: Array, residual: Array, points: Mask | None) -> Array:
     """The direction of x that covaries most with the residual responses, (f, p)."""
     folds, n, responses = residual.shape
     w = (residual.mT.reshape(-1, n) @ x).reshape(folds, responses, -1)
+    if points is not None:
+        w *= points[:, None, :]
     if responses > 1:
         w = np.linalg.eigh(w @ w.mT)[1][:, None, :, -1] @ w
     return w[:, 0] / nonzero(np.linalg.norm(w[:, 0], axis=1, keepdims=True))

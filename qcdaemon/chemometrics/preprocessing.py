@@ -1,20 +1,61 @@
-"""Regions and preprocessing steps."""
+"""Regions and preprocessing steps. A step that works along the axis treats each unbroken stretch by itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from math import factorial
 
 import numpy as np
 
-from qcdaemon.chemometrics.algebra import nonzero
+from qcdaemon.chemometrics.algebra import nonzero, rowwise
 from qcdaemon.records.spectra import Array, Indices, Mask
 
 Region = tuple[float, float]
+
+STEPS = "snv, msc, detrend, smooth:N, derivative1:N or derivative2:N, where N is an odd window of 5 to 199 points"
+_FILTERS = {"smooth": 0, "derivative1": 1, "derivative2": 2}
+
+
+def is_step(step: str) -> bool:
+    found = re.fullmatch(r"snv|msc|detrend|(?:smooth|derivative[12]):([579]|[1-9][13579]|1\d[13579])", step)
+    return found is not None
+
+
+def normalises(steps: Sequence[str]) -> bool:
+    return "snv" in steps or "msc" in steps
 
 
 def snv(x: Array) -> tuple[Array, Array]:
     """Standard normal variate, and its divisor: the spectrum's size, which for a solution is its strength."""
     size = x.std(axis=1, ddof=1)
     return (x - x.mean(axis=1, keepdims=True)) / nonzero(size)[:, None], size
+
+
+def msc(x: Array, reference: Array) -> tuple[Array, Array]:
+    """Multiplicative scatter correction, and the size of each spectrum's slope against the reference."""
+    centred, shape = x - x.mean(axis=1, keepdims=True), reference - reference.mean()
+    slope = rowwise(centred, shape) / nonzero(shape @ shape)
+    return centred / np.where(slope == 0, 1, slope)[:, None] + reference.mean(), np.abs(slope)
+
+
+def detrend(x: Array) -> Array:
+    """Less the best parabola."""
+    basis = np.linalg.qr(np.vander(np.linspace(-1, 1, x.shape[1]), 3))[0]
+    return x - rowwise(rowwise(x, basis), basis.T)
+
+
+def savitzky_golay(x: Array, window: int, derivative: int) -> Array:
+    """By local parabolas, per point; the ends take the first and last window's. A short stretch narrows the window."""
+    half = min(window, x.shape[1] - 1 + x.shape[1] % 2) // 2
+    offsets = np.arange(-half, half + 1.0)
+    powers = [
+        factorial(k) / factorial(k - derivative) * offsets ** (k - derivative) if k >= derivative else 0 * offsets
+        for k in range(3)
+    ]
+    weights = np.column_stack(powers) @ np.linalg.pinv(np.vander(offsets, 3, increasing=True))
+    middle = np.array([np.correlate(row, weights[half]) for row in x])
+    first, last = rowwise(x[:, : len(offsets)], weights[:half].T), rowwise(x[:, -len(offsets) :], weights[half + 1 :].T)
+    return np.hstack([first, middle, last])
 
 
 def within(axis: Array, regions: Sequence[Region]) -> Mask:
@@ -27,12 +68,29 @@ def within(axis: Array, regions: Sequence[Region]) -> Mask:
 class Preprocessor:
     columns: Indices
     steps: tuple[str, ...]
+    reference: Array | None = None  # MSC's, learnt from training spectra
 
     def apply(self, raw: Array) -> tuple[Array, Array]:
-        """The preprocessed region (n, p), and each spectrum's size before it was normalised (n,)."""
-        x = np.ascontiguousarray(raw[:, self.columns])
-        return snv(x) if self.steps else (x, x.std(axis=1, ddof=1))
+        """The preprocessed region (n, p), and each spectrum's size (n,): what was divided out, or else its SD."""
+        x, size = np.ascontiguousarray(raw[:, self.columns]), np.ones(len(raw))
+        for name, _, window in (step.partition(":") for step in self.steps):
+            if name in ("snv", "msc"):
+                x, divisor = msc(x, self.reference) if name == "msc" and self.reference is not None else snv(x)
+                size = size * divisor
+            elif name == "detrend":
+                x = self._by_stretch(detrend, x)
+            else:
+                x = self._by_stretch(savitzky_golay, x, int(window), _FILTERS[name])
+        return x, size if normalises(self.steps) else x.std(axis=1)
+
+    def _by_stretch(self, step: Callable[..., Array], x: Array, *settings: int) -> Array:
+        stretches = np.split(x, np.flatnonzero(np.diff(self.columns) > 1) + 1, axis=1)
+        return np.hstack([step(stretch, *settings) for stretch in stretches])
 
 
 def fit_preprocessor(axis: Array, raw: Array, regions: Sequence[Region], steps: tuple[str, ...]) -> Preprocessor:
-    return Preprocessor(np.flatnonzero(within(axis, regions)), steps)
+    preprocessor = Preprocessor(np.flatnonzero(within(axis, regions)), steps)
+    if "msc" not in steps:
+        return preprocessor
+    before, _ = replace(preprocessor, steps=steps[: steps.index("msc")]).apply(raw)
+    return replace(preprocessor, reference=before.mean(axis=0))

@@ -45,11 +45,20 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
     """
     from qcdaemon.calibration.building import STAGES
     from qcdaemon.calibration.recipe import load_recipe
-    from qcdaemon.lab.calibrating import calibrate_files
+    from qcdaemon.lab.calibrating import calibrate_files, winner_path
 
+    chosen = load_recipe(recipe)
     with progress_bar(STAGES) as progress:
-        calibration = calibrate_files(spectra, reference, unit, load_recipe(recipe), out, progress)
-    show_calibration(calibration, out, as_json)
+        calibration = calibrate_files(spectra, reference, unit, chosen, out, progress)
+    if chosen.search and not as_json:
+        ranking = enumerate(calibration.validation.ranking, 1)
+        print_table(
+            ("Rank", "RMSECV while choosing", "Pipeline"), [(n, f"{rmse:#.4g}", text) for n, (text, rmse) in ranking]
+        )
+        click.echo(
+            f"\nThe first {len(calibration.predictor.pipelines)} are averaged; their recipe is in {winner_path(out)}"
+        )
+    show_calibration(calibration, out, as_json, recipe=winner_path(out) if chosen.search else recipe)
 
 
 @cli.command()
@@ -157,13 +166,15 @@ def show_calibration(
             | {"left_out": v.left_out, "report": out.with_suffix(".html"), **more}
         )
         return
-    click.echo("\n".join([*(f"Model: {method}" for method in methods), ""]))
+    click.echo(f"{'Model' if len(methods) == 1 else 'Leading pipeline'}: {methods[0]}\n")
     rows = (("This model", v.cross_validation, v.test), ("Plain PLS", v.plain_cross_validation, v.plain_test))
     print_table(
         ("", f"RMSECV, {v.unit}", f"RMSEP, {v.unit}", "Q²"),
         [(label, f"{cv.rmse:#.3g}", f"{test.rmse:#.3g}", f"{cv.r2:.4f}") for label, cv, test in rows],
     )
     click.echo(f"\nRange {v.low:.4g}–{v.high:.4g} {v.unit}; U is ±{v.uncertainty.at(middle):#.2g} at its middle.")
+    if v.test_apart:
+        click.echo(f"Some test rows share a group with training rows; without them RMSEP is {v.test_apart.rmse:#.3g}.")
     for gate in gates:
         click.echo(
             f"Gate {gate.name}: {'met' if gate.passed else 'FAILED'}. {gate.finding} {gate.remedy * (not gate.passed)}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import date
+from datetime import date, timedelta
 
 from qcdaemon.records.errors import Refusal
 
@@ -31,6 +31,8 @@ class Dates:
         raise Refusal(f'"{cell}" is not a date. Write it as 2026-03-31.')
 
     def _parts(self, cell: str) -> tuple[str | int, str | int, str | int] | None:
+        if re.fullmatch(r"[3-7]\d{4}(\.\d+)?", cell):  # a spreadsheet's day number
+            return (date(1899, 12, 30) + timedelta(float(cell))).timetuple()[:3]
         if match := _ISO.fullmatch(cell):
             return match[1], match[3], match[4]
         if (match := _NAMED.fullmatch(cell.lower())) and (match[2] or match[3]) in _MONTHS:

@@ -16,6 +16,11 @@ from qcdaemon.records.calibrations import Comparison, Gate
 from qcdaemon.records.errors import Refusal, about
 from qcdaemon.reporting.validation import render_validation
 
+_WINNER = """\
+# The search's winner: the average of these pipelines, guarded by the first. Edit it, and give it as --recipe.
+# On the same spectra its cross-validated error is optimistic, because they chose these settings.
+"""
+
 
 def calibrate_files(
     spectra: Sequence[Path],
@@ -30,11 +35,18 @@ def calibrate_files(
         raise Refusal("give the unit of the reference values, such as --unit mg/mL.")
     table = read_bytes(reference, standards.MAX_BYTES)
     with about(reference):
-        known, left_out = standards.read_standards(table)
+        known, left_out = standards.read_standards(table, recipe.constituents)
     measured = read_spectra(*spectra)
     with about(reference):
         library = gather(measured, known, left_out)
-    return save_calibration(build(library, recipe, unit.strip(), progress), out)
+    calibration = save_calibration(build(library, recipe, unit.strip(), progress), out)
+    if recipe.search:
+        write_bytes(winner_path(out), (_WINNER + Recipe.model_validate_json(calibration.recipe).as_toml()).encode())
+    return calibration
+
+
+def winner_path(out: Path) -> Path:
+    return out.with_suffix(".recipe.toml")
 
 
 def require_qcal_name(out: Path) -> None:

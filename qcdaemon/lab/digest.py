@@ -55,10 +55,11 @@ def _trends(lab: Lab, recent: list[BatchLine], now: datetime) -> Listing:
             for back in reversed(range(TREND_WEEKS))
         ]
         means = (f"{fmean(week):.{limits.decimals}f} ({len(week)})" if week else "–" for week in weeks)
-        rows.append((f"{product.code}, {limits}", " → ".join(means)))
-    return Listing(
-        "Trends", ("Product and limits", f"Mean result (batches) in each of {TREND_WEEKS} weeks"), tuple(rows)
+        rows.append((f"{product.code}, {limits.unit}", *means))
+    ends = (
+        f"To {(now - back * WEEK).astimezone(lab.settings.site.zone):%d %b}" for back in reversed(range(TREND_WEEKS))
     )
+    return Listing("Each week's mean result (and batches)", ("Product", *ends), tuple(rows))
 
 
 def _open_items(lab: Lab) -> Listing:

@@ -81,7 +81,8 @@ def run_rules(pairs: Sequence[Pair], earlier: Sequence[Pair] = ()) -> list[str]:
 
 def _failures(trimmed: Spread, margin: float) -> Iterator[str]:
     if abs(trimmed.bias) > max(margin, trimmed.half_95):
-        yield f"The bias is {trimmed.bias:+.2f} ± {trimmed.half_95:.2f} % (95%); the margin is ±{margin:.2f} %."
+        bias = f"{trimmed.bias:+.2f} ± {trimmed.half_95:.2f} %"
+        yield f"Even without the farthest pair the bias is {bias}, beyond the margin of ±{margin:.2f} %."
     if trimmed.sd > margin and trimmed.p < 0.001:
         yield _scatter(trimmed)
 

@@ -89,6 +89,7 @@ class Validation:
     uncertainty: Uncertainty
     cross_validation: Accuracy  # nested: every choice is made again in each fold
     test: Accuracy
+    test_apart: Accuracy | None  # without the test rows whose group also has training rows, if there are such
     plain_method: str  # plain PLS, for comparison
     plain_cross_validation: Accuracy
     plain_test: Accuracy
