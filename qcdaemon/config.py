@@ -83,9 +83,9 @@ class Instrument(Section):
         return read_name(sample_id, self.names, self.product)
 
     def ignores(self, path: str) -> bool:
-        """A pattern may match the file's name, or its path below the folder."""
-        names = (path.lower(), path.lower().rpartition("/")[2])
-        return any(fnmatchcase(name, pattern.lower()) for pattern in self.ignore for name in names)
+        """A pattern with a slash is for the path below the folder; any other is for the file's own name."""
+        whole, name = path.lower(), path.lower().rpartition("/")[2]
+        return any(fnmatchcase(whole if "/" in pattern else name, pattern.lower()) for pattern in self.ignore)
 
 
 class Product(Section):

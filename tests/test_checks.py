@@ -149,3 +149,10 @@ def test_the_digest(site):
     open_items, trends, states = (listing.rows for listing in notice.listings)
     assert open_items[0] == ("OOS", "DROPS OLD") and open_items[1][0] == "Held files"
     assert trends[0][1:4] == ("–", "–", f"{site.batch('OLD').result} (1)") and "INSUFFICIENT" in states[0][2]
+
+
+def test_spectra_vouch_for_a_calibration_only_once(site):
+    site.pairs("A", 6)
+    assert site.check().agreement.conclusive
+    site.upload(*((f"DROPS_A{number}_1", 99.1) for number in range(6)), correction="again")
+    assert not site.check().pairs

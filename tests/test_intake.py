@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from qcdaemon.calibration.locked import Calibration
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.records.batches import Verdict
@@ -192,3 +193,63 @@ def test_a_file_is_read_only_when_it_has_been_quiet(site):
     folder.scan_if_due(0)
     path.write_bytes(whole)  # with no event, as on a share
     assert [len(folder.ready(now, 10, 10**9)) for now in (2, 3, 5, 6)] == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "name", ["DROPS_B24017", "DROPS_B24017_2a", "drops b24017 again", "DROPS-B24017-2", "DORPS_B24017_2"]
+)
+def test_a_misnamed_file_that_names_a_batch_bars_its_pass(site, name):
+    site.measure("DROPS_B24017_1")
+    site.measure("DROPS_B2401_1")
+    site.measure(name, percent=90)
+    assert (site.batch("B24017").verdict, site.batch("B2401").verdict, len(site.held)) == (
+        Verdict.CONFIRM,
+        Verdict.PASS,
+        3,
+    )
+
+
+def test_a_new_measurement_saved_over_a_damaged_one_does_not_end_its_hold(site):
+    (lost,) = site.spectra("DROPS_B1_1", percent=90, replicates=1)
+    (site.inbox / lost.source).write_bytes(write_opus(lost)[:-100])
+    site.work()
+    (site.inbox / lost.source).unlink()
+    site.measure("DROPS_B1_1")
+    assert site.batch("B1").verdict is Verdict.CONFIRM and list(site.held) == [lost.source]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
+def test_every_subfolder_is_read(site, tmp_path):
+    write_spectra(site.inbox / "Testing", site.spectra("DROPS_B1_1"))
+    write_spectra(tmp_path / "elsewhere", site.spectra("DROPS_B2_1"))
+    (site.inbox / "link").symlink_to(tmp_path / "elsewhere")
+    (site.inbox / "loop").symlink_to(site.inbox)
+    site.work()
+    assert [line.batch for line in site.lines()] == ["B1", "B2"] and site.lab.db.value("SELECT count(*) FROM file") == 6
+
+
+def test_a_test_spans_a_week_at_most_whatever_the_order_of_arrival(site):
+    spectra = []
+    for _ in range(3):
+        spectra += site.spectra("DROPS_B1_1", replicates=1)
+        site.wait(days=6)
+    for number in (1, 0, 2):
+        write_spectra(site.inbox, [replace(spectra[number], source=f"DROPS_B1_1.{number}")])
+        site.work()
+    assert [line.spectra for line in site.lines("B1")] == [2, 1]
+
+
+def test_a_file_that_cannot_be_scored_is_held_and_blocks_no_other(site, monkeypatch):
+    predict = Calibration.predict
+
+    def failing(self, spectra, age):
+        assert not any("B2" in spectrum.source for spectrum in spectra), "unforeseen"
+        return predict(self, spectra, age)
+
+    monkeypatch.setattr(Calibration, "predict", failing)
+    site.drop("DROPS_B2_1", replicates=1)
+    site.measure("DROPS_B1_1")
+    assert site.batch("B1").verdict is Verdict.PASS and "unforeseen" in site.held["DROPS_B2_1.0"]
+    monkeypatch.undo()
+    site.work()
+    assert site.batch("B2").spectra == 1 and not site.held

@@ -97,3 +97,15 @@ def test_a_report_that_cannot_be_written_is_mailed_anyway_and_written_later(mail
     obstacle.unlink()
     mailing.command("run", "--once")
     assert mailing.report("B1").exists() and sum("B1" in subject for subject in mail_server.subjects) == 1
+
+
+def test_a_delayed_pass_never_arrives_after_its_oos(mailing, mail_server):
+    mail_server.refused_subjects.add("PASS")
+    mailing.measure("DROPS_B1_1")
+    mailing.measure("DROPS_B1_2", percent=90)
+    mail_server.refused_subjects.clear()
+    mailing.wait(hours=1)
+    mailing.work()
+    assert [subject[:3] for subject in mail_server.subjects] == ["OOS"] and not mailing.records("status")[0][
+        "unsent_mail"
+    ]

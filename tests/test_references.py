@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 
@@ -197,3 +197,43 @@ def test_the_watched_folder(site):
     for _ in range(2):
         site.command("run", "--once")
     assert states(site) == ["accepted"] and [s for s in site.subjects if "AAS" in s] == ["REFUSED: AAS file scan.pdf"]
+
+
+def test_a_correction_replaces_only_one_earlier_result_and_only_if_it_is_accepted(site):
+    site.upload(("DROPS_B1_1", 90), ("DROPS_B1_1", 102), correction="routine")
+    assert "several results (1, 2)" in site.upload(("DROPS_B1_1", 101), correction="which?").rows[0].note
+    site.upload(("DROPS_B2_1", 90))
+    site.upload(("DROPS_B2_1", 1000), correction="a slip")
+    assert states(site) == ["accepted", "accepted", "accepted", "held"]
+    assert site.subjects[0] == "OUTSIDE THE LIMITS: AAS file aas.csv"  # though there are no spectra
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "fate"),
+    [
+        ("type", "release", "accepted"),
+        ("element", "Total iron", "accepted"),
+        ("element", "metal", "refused"),
+        ("date", "01/02/2027", "held"),
+    ],
+)
+def test_a_low_result_is_not_lost_to_an_odd_cell(site, column, cell, fate):
+    assert fates(site.upload(f"DROPS_B1_1,4.5,mg/L,5000,{cell}", header=f"sample_id,value,unit,dilution,{column}")) == [
+        fate
+    ]
+
+
+def test_an_open_quote_or_a_decimal_comma_hides_nothing(site):
+    header = "sample_id,unit,dilution,value,comment"
+    with pytest.raises(Refusal, match="quotation mark left open"):
+        site.upload('DROPS_B1_1,mg/L,5000,5,"new lamp', "DROPS_B2_1,mg/L,5000,4.5,", header=header)
+    assert fates(site.upload("DROPS_B1_1,mg/L,5000,5,45,", header=header)) == ["refused"]
+
+
+def test_a_late_upload_reaches_the_test_before_its_date(site):
+    site.measure("DROPS_B1_1")
+    day = (site.now + timedelta(days=3)).date()
+    site.wait(days=9)
+    site.measure("DROPS_B1_1")
+    site.upload(f"DROPS_B1_1,4.5,mg/L,5000,{day}", header="sample_id,value,unit,dilution,date")
+    assert [line.verdict for line in site.lines("B1")] == [Verdict.OOS, Verdict.CONFIRM]

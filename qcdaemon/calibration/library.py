@@ -77,6 +77,10 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], left_out:
             notes.append(f"{spectrum.source}: {fault}")
         else:
             kept[key] = spectrum, standard, row
+    trained = {row.tobytes() for _, standard, row in kept.values() if standard.split == "train"}
+    for spectrum, standard, row in kept.values():
+        if standard.split == "challenge" and row.tobytes() in trained:
+            raise Refusal(f"{spectrum.source} is a copy of a training spectrum. A challenge sample must be a new one.")
     groups = {standard.group for _, standard, _ in kept.values() if standard.split == "train"}
     if len(groups) < MIN_GROUPS:
         causes = f" Left out: {some(notes, 3)}" if notes else ""

@@ -22,7 +22,7 @@ class Layout(Section):
     required: tuple[str, ...] = ()  # the columns that mark a file as this layout; by default, all
     unit: str | None = None  # these two serve where the file has no such column
     dilution: float | None = Field(default=None, gt=0)
-    sample_types: tuple[str, ...] = ("samp", "sample", "unknown")  # rows of any other `type` are skipped
+    skip_types: tuple[str, ...] = ("blk", "blank", "std", "standard", "lcs", "qc", "ccv", "ccb", "icv", "icb")
     section: str | None = None  # for files with no header: matches the line above each block, and captures its element
 
     @field_validator("section")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from qcdaemon.records.batches import SampleName
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import id_key
 
 DEFAULT_PATTERN = "{product}_{batch}_{sample}"
 MAX_LENGTH = 255
@@ -32,3 +33,15 @@ def read_name(sample_id: str, pattern: str, product: str | None = None) -> Sampl
         fields.get("product", product or "").strip(), fields["batch"].strip(), int(fields.get("sample", 1))
     )
     return name if name.product and name.batch else None
+
+
+def possible_batches(sample_id: str) -> list[str]:
+    """The parts of an id that fits no pattern that could be a batch's. They place nothing; they only bar a PASS."""
+    found: list[str] = []
+    for separators in ("_", "_ ", "_ .,()-"):
+        parts = re.split(f"([{separators}]+)", id_key(sample_id))[:15]
+        longest = 5 if separators == "_" else 1  # a batch may itself hold underscores
+        found += [
+            "".join(parts[n : n + size]).strip() for size in range(1, longest + 1, 2) for n in range(0, len(parts), 2)
+        ]
+    return [part for part in dict.fromkeys(found) if re.search(r"\d", part) and not re.fullmatch(r"\d\d?", part)]

@@ -95,6 +95,14 @@ def read_opus(data: bytes, name: str) -> Spectrum:
     )
 
 
+def may_be_remains_of(damaged: bytes, data: bytes) -> bool:
+    """Whether nothing in `damaged` shows a measurement other than the one in `data`."""
+    old, new = (np.frombuffer(part, "<u4", min(len(damaged), len(data)) // 4) for part in (damaged, data))
+    return not damaged.startswith(MAGIC) or bool(
+        len(old) and np.sum((old != new) & (old != 0)) <= max(64, 0.05 * len(old))
+    )
+
+
 def _damaged(cause: str) -> NotWhole:
     return NotWhole(f"the OPUS file is incomplete or damaged: {cause}. Copy or save it again from OPUS.")
 

@@ -17,7 +17,8 @@ MAX_ROWS = 20_000
 MAX_CELL = 500
 MIN_R2 = 0.99
 MIN_STANDARDS = 3
-_IRON = re.compile(r"(fe|iron|fer|eisen)(?![a-z])", re.IGNORECASE)
+_IRON = re.compile(r"(?<![a-z])(fe|iron|fer|eisen)(?![a-z])", re.IGNORECASE)
+_SYMBOL = re.compile(r"[a-z]{1,2}(?![a-z])", re.IGNORECASE)
 _BLANK_OR_STANDARD = re.compile(
     r"(cal(ib)?\.? ?)?(blank|blanc|blk|standard|std|zero|[ée]talon)[ _-]?[\d.]*", re.IGNORECASE
 )
@@ -52,15 +53,20 @@ class _Reader:
     def outcome(self, row: Row, cells: Cells) -> RowOutcome:
         name = cells["sample_id"] or " ".join(filter(None, (cells["product"], cells["batch"], cells["sample"])))
         outcome = RowOutcome(row.line, name[:MAX_CELL], Fate.SKIPPED, self._why_skipped(cells))
+        if outcome.note:
+            return outcome
         try:
-            return outcome if outcome.note else replace(outcome, fate=Fate.ACCEPTED, assay=self._assay(row, cells))
+            outcome = replace(outcome, assay=self._assay(row, cells))  # kept if only its date is at fault
+            assert outcome.assay
+            dated = replace(outcome.assay, day=self._dates.read(cells["date"]) if cells["date"] else None)
+            return replace(outcome, fate=Fate.ACCEPTED, assay=dated)
         except Refusal as refusal:
             return replace(outcome, fate=Fate.REFUSED, note=refusal.sentence)
 
     def _why_skipped(self, cells: Cells) -> str:
-        if cells["element"] and not _IRON.match(cells["element"]):
+        if _SYMBOL.match(cells["element"]) and not _IRON.search(cells["element"]):
             return f"Another element: {cells['element'][:40]}."
-        if cells["type"] and cells["type"].lower() not in map(str.lower, self._layout.sample_types):
+        if cells["type"].lower() in map(str.lower, self._layout.skip_types):
             return f"Not a sample: {cells['type'][:40]}."
         is_standard = (self.curve and cells["value"]) or _BLANK_OR_STANDARD.fullmatch(cells["sample_id"])
         return "A blank or a standard." if is_standard else ""
@@ -70,6 +76,8 @@ class _Reader:
             require_fit(row, self._table.first)
         if max(map(len, cells.values())) > MAX_CELL:
             raise Refusal(f"a cell has over {MAX_CELL} characters.")
+        if cells["element"] and not _IRON.search(cells["element"]):
+            raise Refusal(f'the element "{cells["element"]}" is not known. Write its symbol, such as Fe.')
         if cells["flag"]:
             raise Refusal(
                 f'the instrument flagged it "{cells["flag"]}". Measure it again within the standards\' range.'
@@ -89,7 +97,6 @@ class _Reader:
             batch=cells["batch"],
             sample=int(cells["sample"]) if cells["sample"] else None,
             uncertainty=self._number(cells, "uncertainty") if cells["uncertainty"] else None,
-            day=self._dates.read(cells["date"]) if cells["date"] else None,
             correction=cells["reason"],
         )
 
@@ -103,7 +110,9 @@ class _Reader:
         return number
 
     def _fit_curve(self) -> StandardCurve:
-        standards = [(row, c) for row, c in self.rows if c["value"] and (not c["element"] or _IRON.match(c["element"]))]
+        standards = [
+            (row, c) for row, c in self.rows if c["value"] and (not c["element"] or _IRON.search(c["element"]))
+        ]
         points = []
         for row, cells in standards:
             try:

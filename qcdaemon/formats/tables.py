@@ -6,7 +6,7 @@ import re
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, pairwise
 
 from qcdaemon.records.errors import Refusal
 
@@ -20,6 +20,7 @@ SEPARATORS = ("\t", ";", ",", "|", " ")
 class Row:
     line: int
     cells: list[str]
+    width: int  # with the empty cells at its end
 
     def cell(self, column: int | None) -> str:
         return self.cells[column] if column is not None and column < len(self.cells) else ""
@@ -52,6 +53,14 @@ def read_table(data: bytes, recognise: Callable[[Row], bool], expected: str) -> 
         raise Refusal(f"{len(found)} sheets each hold such a table. Save them as separate files.")
     if not found:
         raise Refusal(f"found no {expected}.")
+    if separator := found[0].separator:
+        least = 1 if len(found[0].first.cells) <= 2 else 2
+        for row in found[0].below:
+            if (
+                "\n" in (text := "".join(row.cells).replace("\r", "\n"))
+                and text.partition("\n")[2].count(separator) >= least
+            ):
+                raise Refusal(f"a quotation mark left open above line {row.line} hides rows. Close or remove it.")
     return found[0]
 
 
@@ -75,7 +84,8 @@ def has_headings(row: Row, names: Iterable[str]) -> bool:
 
 def require_fit(row: Row, header: Row) -> None:
     """An unquoted decimal comma in a comma-separated file shifts every later cell."""
-    if any(row.cells[len(header.cells) :]):
+    split_number = any(a.isdigit() and b.isdigit() for a, b in pairwise(row.cells))
+    if len(row.cells) > len(header.cells) or (row.width > header.width and split_number):
         raise Refusal("it has more cells than the header. If a number has a decimal comma, write it with a point.")
 
 
@@ -85,7 +95,7 @@ def _rows(numbered: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Row]:
         while stripped and not stripped[-1]:
             stripped.pop()
         if stripped:
-            yield Row(line, stripped)
+            yield Row(line, stripped, len(cells))
 
 
 def _splittings(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:

@@ -1,5 +1,6 @@
 """The recalibration check. It suspends, but never activates, retrains or corrects."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from qcdaemon.lab.pairing import Match, matches
@@ -8,7 +9,7 @@ from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.quality.agreement import RUN, assess, default_margin
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Activation, Verdict
-from qcdaemon.records.checks import Check, Outcome
+from qcdaemon.records.checks import Check, Outcome, Pair
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store import checks, queues
 from qcdaemon.store.database import to_json
@@ -45,7 +46,7 @@ def _check(lab: Lab, activation: Activation, instrument: str, now: datetime) -> 
         for m in matches(lab, activation.name, digest, spent)
         if not m.readings or m.readings[0].instrument == instrument
     ]
-    pairs = tuple(sorted((match.pair for match in found if match.pair), key=lambda pair: pair.acquired))
+    pairs = _unspent([match.pair for match in found if match.pair], past.values())
     last = next(iter(past.values()), None)
     earlier = last.pairs[1 - RUN :] if last and last.agreement.outcome is not Outcome.FAILED else ()
     agreement = assess(pairs, _margin(lab, activation, found), earlier)
@@ -66,6 +67,16 @@ def _check(lab: Lab, activation: Activation, instrument: str, now: datetime) -> 
         passed_since=tuple(checks.passed_since(lab.db, digest, instrument, last_good)) if has_failed else (),
         suspended=has_failed or bool(standing_of(lab, digest, instrument, now).suspended_by),
     )
+
+
+def _unspent(pairs: list[Pair], past: Iterable[Check]) -> tuple[Pair, ...]:
+    """A spectrum vouches for the calibration once, however often its AAS result is corrected or repeated."""
+    spent, kept = {key for check in past for pair in check.pairs for key in pair.measurements}, []
+    for pair in sorted(pairs, key=lambda pair: pair.acquired):
+        if spent.isdisjoint(pair.measurements):
+            spent.update(pair.measurements)
+            kept.append(pair)
+    return tuple(kept)
 
 
 def _margin(lab: Lab, activation: Activation, found: list[Match]) -> float:

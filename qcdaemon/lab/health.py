@@ -52,6 +52,8 @@ def faults(lab: Lab) -> dict[str, str]:
             found[f"folder {folder}"] = f"{folder} cannot be read ({error.strerror}). Check the share and its mount."
     if cause := queues.memo(lab.db, "mail server") or queues.mail_error(lab.db):
         found["mail"] = f"Mail is waiting: {cause}. It is kept and tried again; check the [email] settings and server."
+    if cause := queues.judging_error(lab.db):
+        found["judging"] = f"A batch cannot be judged: {cause}"
     if cause := queues.publishing_error(lab.db):
         found["reports"] = f"A report cannot be written: {cause}. It is tried again; check the reports folder."
     return found

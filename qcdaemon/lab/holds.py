@@ -22,7 +22,7 @@ def held_files(lab: Lab) -> list[Hold]:
 
 def take_up_held(lab: Lab, now: datetime) -> None:
     """Try again the files that a change of settings or calibration may have mended."""
-    mendable = [hold for hold in files.open_holds(lab.db) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
+    mendable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
     for start in range(0, len(mendable), _AT_ONCE):
         with lab.db.transaction(now):
             placer, stored = Placer(lab), []
@@ -31,7 +31,7 @@ def take_up_held(lab: Lab, now: datetime) -> None:
                 if not instrument or not hold.sha256 or hold not in files.holds_on_file(lab.db, hold.file):
                     continue
                 if instrument.ignores(hold.path):
-                    placer.end([hold], "the settings ignore its name")
+                    placer.end(files.holds_on_file(lab.db, hold.file), "the settings ignore its name")
                 else:
                     spectrum = read_opus(lab.db.content(hold.sha256), hold.path)
                     name = instrument.read_name(spectrum.sample_id)

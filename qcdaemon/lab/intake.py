@@ -3,13 +3,15 @@
 import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
+from functools import partial
 
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
 from qcdaemon.formats.spectra import has_counter
+from qcdaemon.lab.isolation import failures
 from qcdaemon.lab.placing import Placer, StoredFile
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import HoldKind
@@ -23,7 +25,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Examined:
-    """One of the last three is set."""
+    """A file is passed over, or has a fault, or else has a spectrum to score."""
 
     arrival: Arrival
     data: bytes | None = None
@@ -35,23 +37,35 @@ class _Examined:
 def take_in(lab: Lab, instrument: Instrument, arrivals: Sequence[Arrival], now: datetime) -> list[Arrival]:
     """Store these files and their results in one transaction. Returns those that are not whole, to be tried again."""
     examined = [_examine(lab, instrument, arrival) for arrival in arrivals]
-    whole = sorted(((e, e.spectrum) for e in examined if e.spectrum), key=lambda pair: pair[1].acquired or now)
+    examined.sort(key=lambda item: (item.spectrum and item.spectrum.acquired) or now)
+    for item, error in failures(partial(_record, lab, instrument, now), examined):
+        fault = f"It cannot be scored ({error}). Run `qcdaemon doctor`."
+        _record(
+            lab, instrument, now, [_Examined(replace(item.arrival, may_be_unfinished=False), item.data, fault=fault)]
+        )
+        examined.append(replace(item, fault=fault))
+    return [item.arrival for item in examined if item.fault]
+
+
+def _record(lab: Lab, instrument: Instrument, now: datetime, examined: Sequence[_Examined]) -> None:
     with lab.db.transaction(now):
         placer = Placer(lab)
-        stored = [file for item, spectrum in whole if (file := _store(lab, placer, instrument, item, spectrum))]
-        placer.place(stored)
+        stored: list[StoredFile] = []
         for item in examined:
-            if item.fault and not item.arrival.may_be_unfinished:
-                _hold_damaged(lab, placer, instrument, item)
-            elif item.passed_over:
-                placer.end_damage(instrument, item.arrival.name, only_if_empty=True)
+            if item.passed_over:
+                placer.end_damage(instrument, item.arrival.name, b"")
                 log.debug("passed over %s: %s", item.arrival.name, item.passed_over)
+            elif item.spectrum and not item.fault:
+                stored += filter(None, [_store(lab, placer, instrument, item, item.spectrum)])
+            elif not item.arrival.may_be_unfinished:
+                _hold_damaged(lab, placer, instrument, item)
+        placer.place(stored)
         done = [(item.arrival.name, item.arrival.stamp, item.passed_over) for item in examined if not item.fault]
         files.mark_seen(lab.db, str(instrument.folder), done)
         if lab.db.has_unsealed_rows:
-            kept = [item.arrival.name for item in examined if not item.passed_over]
-            lab.db.audit("files taken in", instrument.name, kept)
-    return [item.arrival for item in examined if item.fault]
+            lab.db.audit(
+                "files taken in", instrument.name, [item.arrival.name for item in examined if not item.passed_over]
+            )
 
 
 def _examine(lab: Lab, instrument: Instrument, arrival: Arrival) -> _Examined:
@@ -77,7 +91,9 @@ def _examine(lab: Lab, instrument: Instrument, arrival: Arrival) -> _Examined:
         if spectrum.kind is Kind.NONE and not (spectrum.of_sample and _names_a_product(lab, instrument, arrival)):
             return _Examined(arrival, passed_over="a background or interferogram")
         if spectrum.kind is Kind.NONE:
-            return _Examined(arrival, data, fault="It has no result spectrum. Save it from OPUS with its absorbance.")
+            return _Examined(
+                arrival, data, spectrum, fault="It has no result spectrum. Save it from OPUS with its absorbance."
+            )
         if not spectrum.acquired:
             return _Examined(arrival, data, fault="It records no time of measurement. Measure it again.")
         return _Examined(arrival, data, spectrum)
@@ -100,8 +116,8 @@ def _names_a_product(lab: Lab, instrument: Instrument, arrival: Arrival) -> bool
 def _store(lab: Lab, placer: Placer, instrument: Instrument, item: _Examined, spectrum: Spectrum) -> StoredFile | None:
     assert item.data and spectrum.acquired
     sha256, path = lab.db.keep(item.data), item.arrival.name
-    placer.end_damage(instrument, path)
-    if files.is_stored(lab.db, instrument.name, path, sha256):
+    placer.end_damage(instrument, path, item.data)
+    if files.is_scored_version(lab.db, instrument.name, path, sha256):
         return None
     name = instrument.read_name(spectrum.sample_id)
     product, batch = name.key if name else (None, None)
@@ -121,9 +137,10 @@ def _store(lab: Lab, placer: Placer, instrument: Instrument, item: _Examined, sp
 
 def _hold_damaged(lab: Lab, placer: Placer, instrument: Instrument, item: _Examined) -> None:
     path, sha256 = item.arrival.name, None if item.data is None else hashlib.sha256(item.data).hexdigest()
-    if not files.is_stored(lab.db, instrument.name, path, sha256):
+    if not files.is_latest_version(lab.db, instrument.name, path, sha256):
         if item.data is not None:
+            placer.end_damage(instrument, path, item.data)
             lab.db.keep(item.data)
-        placer.end_damage(instrument, path)
-        number = lab.db.add("file", instrument=instrument.name, path=path, sha256=sha256)
+        measurement = item.spectrum and item.spectrum.measurement
+        number = lab.db.add("file", instrument=instrument.name, path=path, sha256=sha256, measurement=measurement)
         placer.hold(number, path, instrument.read_name(opus.without_counter(path)), HoldKind.DAMAGED, item.fault or "")

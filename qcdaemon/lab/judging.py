@@ -1,10 +1,11 @@
 """Judging batches, and issuing revisions."""
 
 import logging
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from qcdaemon.lab.isolation import failures
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.standing import standing_of
 from qcdaemon.quality.limits import limits_of
@@ -19,6 +20,7 @@ from qcdaemon.store.database import to_json
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 500
+_RETRY = timedelta(minutes=5)
 
 
 class Occasion(Enum):
@@ -31,11 +33,26 @@ class Occasion(Enum):
 def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> int:
     """Judge the batches that have new records, except those with a file still `arriving`. Returns how many."""
     pending = [key for key in queues.to_judge(lab.db, now) if key not in arriving]
-    for start in range(0, len(pending), _AT_ONCE):
+
+    def judge_all(keys: Sequence[tuple[str, str]]) -> None:
         with lab.db.transaction(now):
-            for product, batch in pending[start : start + _AT_ONCE]:
+            for product, batch in keys:
                 judge_batch(lab, product, batch, now)
+
+    for start in range(0, len(pending), _AT_ONCE):
+        for (product, batch), error in failures(judge_all, pending[start : start + _AT_ONCE]):
+            log.error("cannot judge %s %s: %s", product, batch, error)
+            queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
     return len(pending)
+
+
+def judge_soon(lab: Lab, product: str, batch: str, now: datetime) -> None:
+    """At once if that can only keep or worsen a verdict. A first verdict waits until all ready files are in."""
+    latest = (batches.latest_revision(lab.db, test.id) for test in batches.tests_of(lab.db, product, batch))
+    if all(revision and revision.judgement.verdict is not Verdict.INCOMPLETE for revision in latest):
+        judge_batch(lab, product, batch, now)
+    else:
+        queues.judge_later(lab.db, product, batch)
 
 
 def judge_batch(

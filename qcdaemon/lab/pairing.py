@@ -94,6 +94,7 @@ def _match(
         uncertainty=model.at(predicted),
         reference_uncertainty=fmean(result.uncertainty or 0 for result in found) / factor,
         references=tuple(reference.id for reference in own),
+        measurements=tuple(reading.measurement for reading in used),
     )
     return Match(name, "", pair, test, used, known)
 

@@ -1,13 +1,14 @@
 """Placing a stored measurement in its batch and scoring it, or holding it."""
 
-import hashlib
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from qcdaemon.config import Instrument
+from qcdaemon.formats.names import possible_batches
+from qcdaemon.formats.opus import may_be_remains_of, without_counter
 from qcdaemon.lab.calibrations import fit_activation
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Activation, Hold, HoldKind, SampleName, Specification, Test
@@ -17,7 +18,6 @@ from qcdaemon.store import batches, files, queues
 from qcdaemon.store.database import stamp, to_json
 
 log = logging.getLogger(__name__)
-_EMPTY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,7 @@ class Placer:
         self.lab, self.db = lab, lab.db
         self._activations: dict[Specification, Activation | Refusal] = {}
         self._tests: dict[tuple[str, str], list[Test]] = {}
+        self._spans: dict[int, tuple[datetime, ...]] = {}
         self._unscored: dict[str, Placement] = {}  # by measurement; scored together, for speed
         self._holds_exist = files.any_hold_open(lab.db)
 
@@ -101,12 +102,17 @@ class Placer:
         if name.key not in self._tests:
             self._tests[name.key] = batches.tests_of(self.db, *name.key)
         tests = self._tests[name.key]
-        near = [test for test in tests if abs(acquired - test.opened) <= timedelta(test.specification.retest_days)]
-        if near:
-            return min(near, key=lambda test: (test.opened > acquired, test.opened))
+        for test in sorted(tests, key=lambda test: (test.opened > acquired, test.opened)):
+            if test.id not in self._spans:
+                self._spans[test.id] = batches.span(self.db, test.id)
+            times = (*self._spans[test.id], test.opened, acquired)
+            if max(times) - min(times) <= timedelta(test.specification.retest_days):
+                self._spans[test.id] = (min(times), max(times))
+                return test
         product, batch = name.key
         number = self.db.add("test", product=product, batch=batch, label=name.batch, opened=stamp(acquired))
         basis = batches.add_basis(self.db, number, activation, specification)
+        self._spans[number] = ()
         tests.append(Test(number, product, batch, name.batch, acquired, basis, specification, activation))
         return tests[-1]
 
@@ -142,12 +148,13 @@ class Placer:
         self.end(standing, "its cause changed")
         self._holds_exist = True
         log.warning("held %s: %s", path, cause)
-        for named in [name, also] if also else [name]:
-            product, batch = named.key if named else (None, None)
+        keys = [named.key for named in (name, also) if named] or [
+            ("", batch) for batch in possible_batches(without_counter(path))
+        ]
+        for product, batch in keys or [("", "")]:
             known = product if product in self.lab.settings.specifications else None
-            self.db.add("hold", file=file, kind=kind, cause=cause, product=known, batch=batch)
-            if batch:
-                queues.judge_any_product_later(self.db, batch)
+            self.db.add("hold", file=file, kind=kind, cause=cause, product=known, batch=batch or None)
+            queues.judge_any_product_later(self.db, batch)
 
     def end(self, holds: Sequence[Hold], why: str) -> None:
         for hold in holds:
@@ -155,13 +162,13 @@ class Placer:
             if hold.batch:
                 queues.judge_any_product_later(self.db, hold.batch)
 
-    def end_damage(self, instrument: Instrument, path: str, only_if_empty: bool = False) -> None:
-        """A background saved over a damaged file does not bring its measurement back, unless it never held one."""
-        if self._holds_exist:
-            damaged = [
-                hold for hold in files.holds_on_path(self.db, instrument.name, path) if hold.kind is HoldKind.DAMAGED
-            ]
-            self.end([hold for hold in damaged if not only_if_empty or hold.sha256 == _EMPTY], "the file was replaced")
+    def end_damage(self, instrument: Instrument, path: str, data: bytes) -> None:
+        """The file now holds `data`. Another measurement saved over a damaged one does not bring that one back."""
+        for hold in files.holds_on_path(self.db, instrument.name, path) if self._holds_exist else ():
+            if hold.kind is HoldKind.DAMAGED and (
+                not hold.sha256 or may_be_remains_of(self.db.content(hold.sha256), data)
+            ):
+                self.end([hold], "the file was replaced")
 
     def _end_mended(self, measurement: str) -> None:
         if self._holds_exist:

@@ -2,13 +2,14 @@
 
 import hashlib
 import logging
+import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
-from qcdaemon.lab.judging import judge_batch
+from qcdaemon.lab.judging import Occasion, judge_batch, judge_soon
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import owner, reference_result, suggests_a_slip
@@ -17,6 +18,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Assay, Fate, Reference, RowOutcome, Upload
 from qcdaemon.records.reports import Notice
 from qcdaemon.records.spectra import id_key
+from qcdaemon.records.words import some
 from qcdaemon.store import batches, calibrations, files, queues, references
 from qcdaemon.store.database import SERVICE, to_json
 
@@ -35,9 +37,9 @@ def import_references(
         if importer.batches or not references.was_uploaded(lab.db, upload.sha256):
             number = lab.db.add("upload", sha256=upload.sha256, file=file, user=user, detail=to_json(upload))
             lab.db.audit("AAS results imported", file, upload.counts, user)
-            queues.publish_later(lab.db, "upload", number, mailed=bool(upload.counts["refused"]))
+            queues.publish_later(lab.db, "upload", number, mailed=any(row.needs_attention for row in rows))
             for product, batch in importer.batches if not dry_run else ():
-                judge_batch(lab, product, batch, now)
+                judge_soon(lab, product, batch, now)
     return upload
 
 
@@ -50,7 +52,9 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
             if not passed_over:
                 data = read_bytes(arrival.path, MAX_BYTES)
                 log.info("%s: %s", arrival.name, import_references(lab, data, arrival.name, SERVICE, now).counts)
-        except (Refusal, OSError) as error:
+        except sqlite3.Error:
+            raise
+        except Exception as error:  # one file must never stop the rest
             if not arrival.may_be_unfinished:
                 _refuse_file(lab, arrival, data, str(error), now)
             if arrival.may_be_unfinished or isinstance(error, OSError):
@@ -71,15 +75,14 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
             raise Refusal(
                 f"AAS result {number} {now_is}, so it cannot be {state}. `qcdaemon reference list` shows them."
             )
-        for test in batches.tests_of(lab.db, reference.product, reference.batch) or [None]:  # type: ignore[list-item]
-            signed = calibrations.add_signature(
-                lab.db, signature, f"{state} AAS result {number}", test.id if test else None
-            )
+        tests = batches.tests_of(lab.db, reference.product, reference.batch)
+        test = owner(reference.day, reference.at, tests).id if tests else None
+        signed = calibrations.add_signature(lab.db, signature, f"{state} AAS result {number}", test)
         lab.db.add("reference_state", reference=number, state=state, signature=signed)
         lab.db.audit(
             f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
         )
-        judge_batch(lab, reference.product, reference.batch, signature.at)
+        judge_batch(lab, reference.product, reference.batch, signature.at, {test: Occasion.SIGNED} if test else {})
     return reference
 
 
@@ -94,8 +97,7 @@ class _Importer:
             return row
         try:
             specification, assay = self._named(replace(row.assay, correction=row.assay.correction or correction))
-            fate, note = self._store(specification, assay, row.line)
-            return replace(row, fate=fate, note=note, assay=assay)
+            return self._store(specification, assay, replace(row, assay=assay))
         except Refusal as refusal:
             return replace(row, fate=Fate.REFUSED, note=refusal.sentence)
 
@@ -118,47 +120,57 @@ class _Importer:
             raise Refusal("its dilution is missing. Give it in the file, or as the product's aas_dilution.")
         return own.specification, replace(assay, product=id_key(own.code), batch=id_key(assay.batch), dilution=dilution)
 
-    def _store(self, specification: Specification, assay: Assay, line: int) -> tuple[Fate, str]:
+    def _store(self, specification: Specification, assay: Assay, row: RowOutcome) -> RowOutcome:
         db, limits = self.lab.db, limits_of(specification)
         result = reference_result(assay, limits)
-        shown = f"{result.text} {limits.unit}"
+        shown, outside = f"{result.text} {limits.unit}", not limits.admit(result)
         same_sample = [r for r in references.of_batch(db, assay.product, assay.batch) if r.sample == assay.sample]
         if any(_repeats(assay, stored) for stored in same_sample):
-            return Fate.SKIPPED, "Already imported."
+            return replace(row, fate=Fate.SKIPPED, note="Already imported.")
         tests = batches.tests_of(db, assay.product, assay.batch)
         rivals = self._rivals(assay, same_sample, tests)
-        doubt = ""
+        doubt = row.note or _conflict(assay, rivals)
+        if doubt and not outside:
+            raise Refusal(doubt)  # but a result outside the limits is never merely turned away
         if suggests_a_slip(result, limits):
-            doubt = f"It comes to {shown}, which suggests a slip of unit or dilution."
-        if rivals and not assay.correction:
-            conflict = f"It comes to {shown}, but the sample has another result. To correct that one, give a reason."
-            if limits.admit(result):
-                raise Refusal(conflict)
-            doubt, rivals = doubt or conflict, []  # a result outside the limits is never merely turned away
+            doubt = "That suggests a slip of unit or dilution."
+        doubt = doubt and f"It comes to {shown}. {doubt}"
+
         fields = ("product", "batch", "sample", "value", "unit", "dilution", "uncertainty", "correction")
-        values = {field: getattr(assay, field) for field in fields}
-        db.add(
-            "reference", sha256=self.sha256, line=line, day=assay.day and assay.day.isoformat(), doubt=doubt, **values
-        )
-        for rival in rivals:
-            db.add("reference_state", reference=rival.id, state="superseded")
+        values = {field: getattr(assay, field) for field in fields} | {"day": assay.day and assay.day.isoformat()}
+        db.add("reference", sha256=self.sha256, line=row.line, doubt=doubt, **values)
         self.batches[assay.product, assay.batch] = None
         if doubt:
-            return Fate.HELD, f"{doubt} Correct it, or have it accepted or rejected."
+            return replace(row, fate=Fate.HELD, note=f"{doubt} Correct it, or have it accepted or rejected.")
+        for rival in rivals:
+            db.add("reference_state", reference=rival.id, state="superseded")
         remarks = {
-            "outside the limits": not limits.admit(result),
-            "replaces an earlier result": bool(rivals),
+            shown: True,
+            "outside the limits": outside,
+            "replaces an earlier result": rivals,
             "waits for its spectra": not tests,
         }
-        return Fate.ACCEPTED, "; ".join([shown, *(remark for remark, applies in remarks.items() if applies)]) + "."
+        return replace(
+            row,
+            note="; ".join(remark for remark, applies in remarks.items() if applies) + ".",
+            outside=outside and not tests,
+        )
 
     def _rivals(self, assay: Assay, same_sample: list[Reference], tests: list[Test]) -> list[Reference]:
         """The results that this one would replace. Rows of one file, or with other dates, are repeat determinations."""
-        earlier = [r for r in same_sample if _stands(r) and (assay.correction or r.id < self._first_new)]
+        earlier = [r for r in same_sample if _stands(r) and r.id < self._first_new]
         if tests:
             earlier = [r for r in earlier if owner(r.day, r.at, tests) is owner(assay.day, self._now, tests)]
         dated_alike = [r for r in earlier if None in (r.day, assay.day) or r.day == assay.day]
         return dated_alike or (earlier[-1:] if assay.correction else [])
+
+
+def _conflict(assay: Assay, rivals: list[Reference]) -> str:
+    if rivals and not assay.correction:
+        return "The sample has another result. To correct that one, give a reason."
+    if len(rivals) > 1:
+        return f"The sample has several results ({some([str(r.id) for r in rivals])}). Have the wrong one rejected."
+    return ""
 
 
 def _stands(reference: Reference) -> bool:

@@ -26,9 +26,5 @@ def suggests_a_slip(result: Result, limits: Limits) -> bool:
 def owner(day: date | None, uploaded: datetime, tests: Sequence[Test]) -> Test:
     """The batch's latest test at the time of the assay; the first, if the assay came before them all."""
 
-    def began_by_then(test: Test) -> bool:
-        if day is None:
-            return test.opened <= uploaded
-        return test.opened <= datetime.combine(day, time(), UTC) + timedelta(test.specification.retest_days)
-
-    return next(filter(began_by_then, reversed(tests)), tests[0])
+    end = datetime.combine(day + timedelta(days=1), time(), UTC) if day else uploaded
+    return next((test for test in reversed(tests) if test.opened <= end), tests[0])

@@ -11,7 +11,7 @@ from qcdaemon.records.errors import Refusal
 _GRAMS = {"kg": "1e3", "g": "1", "mg": "1e-3", "μg": "1e-6", "ug": "1e-6", "mcg": "1e-6", "ng": "1e-9"}
 _MILLILITRES = {"l": "1e3", "dl": "1e2", "ml": "1", "μl": "1e-3", "ul": "1e-3"}
 _SPELLINGS = {"%w/v": "g/100ml", "%w/w": "g/100g", "ppm": "mg/l", "ppb": "μg/l"}  # as AAS means them: in solution
-_RATIO = re.compile(r"([a-zμ]+)(?:/([1-9]\d{0,5}(?:\.\d+)?|0\.\d*[1-9])?([a-zμ]+))?")
+_RATIO = re.compile(r"([a-zμ]+)(?:/([1-9]\d{0,5}(?:\.\d{1,6})?|0\.\d{0,5}[1-9])?([a-zμ]+))?")
 _QUANTITY = re.compile(r"\s*(\d{1,12}(?:[.,]\d{1,12})?)\s*([^\d\s.,].*?)\s*")
 
 

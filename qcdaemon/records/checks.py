@@ -27,6 +27,7 @@ class Pair:
     uncertainty: float
     reference_uncertainty: float = 0.0
     references: tuple[int, ...] = ()
+    measurements: tuple[str, ...] = ()
 
     @property
     def percent(self) -> float:

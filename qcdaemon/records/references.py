@@ -37,6 +37,11 @@ class RowOutcome:
     fate: Fate
     note: str
     assay: Assay | None = None
+    outside: bool = False  # the limits, with no spectra whose report would say so
+
+    @property
+    def needs_attention(self) -> bool:
+        return self.outside or self.fate in (Fate.REFUSED, Fate.HELD)
 
 
 @dataclass(frozen=True)

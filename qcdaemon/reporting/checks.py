@@ -4,7 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from qcdaemon.records.checks import Check, Outcome
-from qcdaemon.records.references import Fate, Upload
+from qcdaemon.records.references import Upload
 from qcdaemon.records.reports import Audience, Letterhead, Listing, Notice
 from qcdaemon.records.words import counted
 from qcdaemon.reporting.rendering import render
@@ -53,22 +53,20 @@ def render_check(check: Check, letterhead: Letterhead) -> str:
 
 
 def upload_notice(upload: Upload) -> Notice:
-    counts = upload.counts
-    refused = tuple(
-        (str(r.line), r.name, f"{r.fate.capitalize()}. {r.note}")
-        for r in upload.rows
-        if r.fate in (Fate.REFUSED, Fate.HELD)
-    )
+    counts, outside = upload.counts, any(row.outside for row in upload.rows)
+    rows = tuple((str(r.line), r.name, f"{r.fate.capitalize()}. {r.note}") for r in upload.rows if r.needs_attention)
     held = f", of which {counts['held']} held for a person" if counts["held"] else ""
+    steps = {
+        "Hold each batch that is outside the limits, and investigate.": outside,
+        "Mend the refused rows and upload the file again; accepted rows are not counted twice.": counts["refused"],
+    }
     return Notice(
-        word="ROWS REFUSED" if refused else "IMPORTED",
+        word="OUTSIDE THE LIMITS" if outside else "ROWS REFUSED" if rows else "IMPORTED",
         title=f"AAS file {upload.file}",
-        tone="caution" if refused else "plain",
+        tone="bad" if outside else "caution" if rows else "plain",
         summary=f"{counts['accepted']} accepted, {counts['skipped']} skipped, {counts['refused']} refused{held}.",
-        next_step="Mend the refused rows and upload the file again; the accepted ones are not counted twice."
-        if refused
-        else "",
-        listings=(Listing("Refused rows", ("Line", "Sample", "Why"), refused),) if refused else (),
+        next_step=" ".join(step for step, applies in steps.items() if applies),
+        listings=(Listing("Rows that need attention", ("Line", "Sample", "Why"), rows),) if rows else (),
     )
 
 

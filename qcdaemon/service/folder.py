@@ -46,7 +46,7 @@ class Folder:
             return
         thorough, started = now >= self._next_thorough, time.thread_time()
         self.errors, self.is_empty = [], True
-        for entry in self._walk(str(self.path)):
+        for entry in self._walk(str(self.path), [self.path.resolve()]):
             self.is_empty = False
             name = self._name(entry.path)
             if thorough or (name not in self._done and name not in self._waiting):
@@ -69,7 +69,7 @@ class Folder:
             if stat.S_ISREG(status.st_mode):
                 self._note(self._name(path), path, status, now)
             elif stat.S_ISDIR(status.st_mode) and not Path(path).is_symlink():
-                for entry in self._walk(path):
+                for entry in self._walk(path, [self.path.resolve()]):
                     self._note(self._name(entry.path), entry.path, entry.stat(), now)
 
     def ready(self, now: float, most: int, most_bytes: int) -> list[Arrival]:
@@ -132,16 +132,22 @@ class Folder:
         name = path[len(self._prefix) :].replace(os.sep, "/")
         return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
-    def _walk(self, folder: str, depth: int = 0) -> Iterator[os.DirEntry[str]]:
+    def _walk(self, folder: str, trees: list[Path], depth: int = 0) -> Iterator[os.DirEntry[str]]:
+        """A link to a folder is followed, unless it leads into or above one of the `trees` already walked."""
         try:
             if depth > MAX_DEPTH:
                 raise OSError(0, f"it is nested more than {MAX_DEPTH} folders deep", folder)
             with os.scandir(folder) as entries:
                 for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        yield from self._walk(entry.path, depth + 1)
-                    elif entry.is_file():
+                    if entry.is_file():
                         yield entry
+                    elif entry.is_dir():
+                        if entry.is_symlink():
+                            target = Path(entry.path).resolve()
+                            if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in trees):
+                                continue
+                            trees.append(target)
+                        yield from self._walk(entry.path, trees, depth + 1)
         except OSError as error:
             self.errors.append(error)
 

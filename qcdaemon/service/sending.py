@@ -105,6 +105,7 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
         refused, connected_still = dict.fromkeys(recipients or ["the reports folder"], str(error)), False
     reached = [to for to in recipients if to not in refused]
     with lab.db.transaction(now):
+        queues.supersede_earlier_mail(lab.db, mail, reached)
         if refused:
             to, reply = next(iter(refused.items()))
             log.warning('mail "%s" was not accepted for %s: %s', mail.subject, to, reply)
@@ -113,7 +114,9 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
         else:
             queues.mail_done(lab.db, mail)
         if reached or not refused:
-            outcome = ", ".join(reached) or ("nobody else: an address was removed" if lab.settings.email else "a file")
+            outcome = ", ".join(reached) or (
+                "nobody else: superseded or readdressed" if lab.settings.email else "a file"
+            )
             lab.db.add("delivery", mail=mail.id, recipients=outcome)
             lab.db.audit("mail sent", mail.subject, outcome)
     return connected_still

@@ -72,6 +72,12 @@ def readings_numbered(db: Database, ids: Iterable[int]) -> list[Reading]:
     return _readings(db, "r.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
 
+def span(db: Database, test: int) -> tuple[datetime, ...]:
+    """When its first and last spectra were measured."""
+    sql = "SELECT min(f.acquired), max(f.acquired) FROM result r JOIN file f ON f.id = r.file WHERE r.test = ?"
+    return tuple(datetime.fromisoformat(time) for time in db.rows(sql, test)[0] if time)
+
+
 def last_arrival(db: Database, test: int) -> datetime:
     return datetime.fromisoformat(db.value("SELECT at FROM result WHERE test = ? ORDER BY id DESC LIMIT 1", test))
 

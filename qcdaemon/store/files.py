@@ -9,10 +9,15 @@ _OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM 
                  WHERE NOT EXISTS (SELECT 1 FROM hold_end WHERE hold = h.id)"""
 
 
-def is_stored(db: Database, instrument: str, path: str, sha256: str | None) -> bool:
-    return bool(
-        db.row("SELECT 1 FROM file WHERE path = ? AND instrument = ? AND sha256 IS ?", path, instrument, sha256)
-    )
+def is_scored_version(db: Database, instrument: str, path: str, sha256: str) -> bool:
+    """Whether these bytes were taken in under this name as a whole spectrum."""
+    sql = "SELECT 1 FROM file WHERE path = ? AND instrument = ? AND sha256 = ? AND acquired IS NOT NULL"
+    return bool(db.row(sql, path, instrument, sha256))
+
+
+def is_latest_version(db: Database, instrument: str, path: str, sha256: str | None) -> bool:
+    sql = "SELECT sha256 IS ? FROM file WHERE path = ? AND instrument = ? ORDER BY id DESC LIMIT 1"
+    return bool(db.value(sql, sha256, path, instrument))
 
 
 def versions(db: Database, measurement: str) -> list[Row]:

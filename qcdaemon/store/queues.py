@@ -29,19 +29,26 @@ class Mail:
 
 
 def judge_later(db: Database, product: str, batch: str, due: datetime | None = None) -> None:
-    sql = (
-        "INSERT INTO to_judge VALUES (?, ?, ?) ON CONFLICT (product, batch) DO UPDATE SET due = min(due, excluded.due)"
-    )
+    sql = """INSERT INTO to_judge VALUES (?, ?, ?, NULL)
+             ON CONFLICT (product, batch) DO UPDATE SET due = min(due, excluded.due)"""
     db.run(sql, product, batch, stamp(due) if due else "")
 
 
 def judge_any_product_later(db: Database, batch: str) -> None:
-    db.run("INSERT OR REPLACE INTO to_judge SELECT product, batch, '' FROM test WHERE batch = ?", batch)
+    db.run("INSERT OR REPLACE INTO to_judge SELECT product, batch, '', NULL FROM test WHERE batch = ?", batch)
 
 
 def to_judge(db: Database, now: datetime) -> list[tuple[str, str]]:
     sql = "SELECT product, batch FROM to_judge WHERE due <= ? ORDER BY due, rowid"
     return [(row[0], row[1]) for row in db.rows(sql, stamp(now))]
+
+
+def postpone_judging(db: Database, product: str, batch: str, due: datetime, error: str) -> None:
+    db.run("INSERT OR REPLACE INTO to_judge VALUES (?, ?, ?, ?)", product, batch, stamp(due), error)
+
+
+def judging_error(db: Database) -> str | None:
+    return db.value("SELECT product || ' ' || batch || ': ' || error FROM to_judge WHERE error IS NOT NULL LIMIT 1")
 
 
 def judged(db: Database, product: str, batch: str) -> None:
@@ -91,7 +98,16 @@ def was_mailed(db: Database, kind: str, record: int) -> bool:
 
 
 def post(db: Database, mail: int, audience: Audience, message: bytes) -> None:
-    db.run("INSERT INTO outbox (mail, audience, message) VALUES (?, ?, ?)", mail, audience, message)
+    sql = """INSERT INTO outbox (mail, audience, message, test) VALUES (?, ?, ?,
+             (SELECT j.test FROM mail m JOIN judgement j ON j.id = m.record WHERE m.id = ? AND m.kind = 'batch'))"""
+    db.run(sql, mail, audience, message, mail)
+
+
+def supersede_earlier_mail(db: Database, mail: Mail, reached: list[str]) -> None:
+    """Who has a later revision must not get an earlier one after it, least of all a PASS after an OOS."""
+    sql = "SELECT mail, reached FROM outbox WHERE mail < ? AND test = (SELECT test FROM outbox WHERE mail = ?)"
+    for row in db.rows(sql, mail.id, mail.id):
+        db.run("UPDATE outbox SET reached = ? WHERE mail = ?", json.dumps([*json.loads(row[1]), *reached]), row[0])
 
 
 def due_mail(db: Database, now: datetime, limit: int) -> list[Mail]:

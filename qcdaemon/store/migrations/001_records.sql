@@ -123,7 +123,9 @@ CREATE TABLE seen (
 ) WITHOUT ROWID;
 CREATE INDEX seen_passed_over ON seen (passed_over) WHERE passed_over IS NOT NULL;
 
-CREATE TABLE to_judge (product TEXT NOT NULL, batch TEXT NOT NULL, due TEXT NOT NULL, PRIMARY KEY (product, batch));
+CREATE TABLE to_judge (
+    product TEXT NOT NULL, batch TEXT NOT NULL, due TEXT NOT NULL, error TEXT, PRIMARY KEY (product, batch)
+);
 CREATE INDEX to_judge_due ON to_judge (due);
 
 CREATE TABLE to_publish (
@@ -133,6 +135,7 @@ CREATE TABLE to_publish (
 
 CREATE TABLE outbox (
     mail INTEGER PRIMARY KEY REFERENCES mail, audience TEXT NOT NULL, reached TEXT NOT NULL DEFAULT '[]',
+    test INTEGER,  -- that it reports on
     attempts INTEGER NOT NULL DEFAULT 0, due TEXT NOT NULL DEFAULT '', error TEXT, message BLOB NOT NULL
 );
 

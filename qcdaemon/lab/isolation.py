@@ -1,0 +1,20 @@
+"""Work is done in groups for speed, yet one bad item must never block the rest."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def failures(transaction: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[tuple[T, Exception]]:
+    """Run the transaction on all items; if it fails, on each half, and so on. Returns those that fail alone."""
+    try:
+        transaction(items)
+    except sqlite3.OperationalError:
+        raise  # the disk or a lock, and no fault of any item
+    except Exception as error:
+        if len(items) <= 1:
+            return [(item, error) for item in items]
+        return failures(transaction, items[: len(items) // 2]) + failures(transaction, items[len(items) // 2 :])
+    return []
