@@ -167,12 +167,54 @@ class Checks(Section):
         return text
 
 
+class Console(Section):
+    listen: str = "127.0.0.1:8470"
+    certificate: Place | None = None
+    key: Place | None = None
+    proxy: bool = False  # a reverse proxy in front provides TLS, and sets the X-Forwarded headers
+    hosts: tuple[Text, ...] = ()  # the names by which browsers reach it
+    idle_minutes: float = Field(default=15, gt=0, le=24 * 60)
+
+    @model_validator(mode="after")
+    def _safe_to_listen(self) -> Self:
+        if not re.fullmatch(r"([\w.-]+|\[[\da-fA-F:]+\]):\d{1,5}", self.listen) or not 0 < self.address[1] < 2**16:
+            raise Refusal('write `listen` as an address and a port, such as "127.0.0.1:8470".')
+        if not (self._is_loopback or self.is_encrypted):
+            raise Refusal("beyond loopback, passwords need TLS. Set `certificate` and `key`, or `proxy = true`.")
+        return self
+
+    @property
+    def address(self) -> tuple[str, int]:
+        host, _, port = self.listen.rpartition(":")
+        return host.strip("[]"), int(port)
+
+    @property
+    def is_encrypted(self) -> bool:
+        return bool(self.certificate or self.proxy)
+
+    @property
+    def url(self) -> str:
+        return f"{'https' if self.certificate else 'http'}://{self.listen}/"
+
+    @property
+    def trusted_hosts(self) -> list[str] | None:
+        """On plain loopback, a page that points its own name at this machine must not reach the console."""
+        if self.is_encrypted and not self.hosts:
+            return None
+        return [*self.hosts, "localhost", "127.0.0.1", self.listen.rpartition(":")[0]]
+
+    @property
+    def _is_loopback(self) -> bool:
+        return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", self.address[0]))
+
+
 class Settings(Section):
     site: Site = Field(default={}, validate_default=True)
     instrument: tuple[Instrument, ...] = Field(min_length=1)
     product: tuple[Product, ...] = Field(min_length=1)
     email: Email | None = None
     checks: Checks = Checks()
+    console: Console | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:

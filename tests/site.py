@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,9 +10,11 @@ from threading import Thread
 
 from click.testing import CliRunner
 
+from benchmarks.processes import COMMAND
 from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra
+from qcdaemon.lab.accounts import add_account
 from qcdaemon.lab.calibrations import activate
 from qcdaemon.lab.checking import run_checks
 from qcdaemon.lab.founding import found_site
@@ -22,8 +23,9 @@ from qcdaemon.lab.intake import take_in
 from qcdaemon.lab.judging import judge_pending
 from qcdaemon.lab.publishing import publish_pending
 from qcdaemon.lab.references import import_references, take_in_references
-from qcdaemon.lab.signing import unsigned
+from qcdaemon.lab.signing import sign, unsigned
 from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.clock import now
 from qcdaemon.service.folder import Folder
 from qcdaemon.service.running import Service
@@ -31,7 +33,7 @@ from qcdaemon.service.sending import send_pending
 from qcdaemon.store import batches, files
 from tests.mail_server import parse
 
-COMMAND = [sys.executable, "-m", "qcdaemon"]
+PASSWORD = "a password for tests"
 
 
 def command(*arguments, code=0, typed=None):
@@ -133,6 +135,23 @@ class Site:
         (check,) = run_checks(self.lab, "tester", self.now).values()
         self.work()
         return check
+
+    def add_accounts(self):
+        """One for each role, named after it."""
+        for role in reversed(Role):
+            add_account(self.lab, role, f"The {role}", role, PASSWORD, self.signature(Role.ADMIN))
+
+    def signature(self, user="qa", reason="for a test"):
+        return sign(self.lab, user, PASSWORD, reason, self.now)
+
+    def signed(self, user, *arguments, **options):
+        return self.command(*arguments, "--user", user, "--reason", "for a test", typed=f"{PASSWORD}\n", **options)
+
+    def seen(self, batch):
+        return batches.latest_revision(self.lab.db, self.batch(batch).test).id
+
+    def readings(self, batch):
+        return batches.readings(self.lab.db, self.batch(batch).test)
 
     def arrivals(self, path):
         folder = Folder(path, 0, files.stamps(self.lab.db, str(path)), patient=False)

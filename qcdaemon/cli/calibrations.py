@@ -21,6 +21,7 @@ from qcdaemon.cli.base import (
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.clock import now
 from qcdaemon.records.errors import about
 from qcdaemon.records.words import some
@@ -90,6 +91,25 @@ def activate(file: Path, name: str, identity: Identity, waive: str | None, confi
             )
         else:
             click.echo(f'"{name}" is active for {fit.specification.code}. PASS window: {fit.window}.')
+
+
+@cli.command()
+@click.argument("file", type=PATH)
+@identity_options
+@config_option
+@json_option
+def submit(file: Path, identity: Identity, config: Path, as_json: bool) -> None:
+    """Submit a calibration, for a second person to activate."""
+    from qcdaemon.calibration import qcal
+    from qcdaemon.formats.files import read_bytes
+    from qcdaemon.lab import calibrations
+
+    lab, data = open_lab(config), read_bytes(file, qcal.MAX_BYTES)
+    signature = identity.sign(lab)
+    signature.role.require(Role.ANALYST)
+    with about(file):
+        digest = calibrations.submit(lab, data, file.name, signature.user, signature.at, signature.reason)
+    report_done(f"Submitted as {digest[:12]}.", as_json)
 
 
 @cli.command("calibrations")

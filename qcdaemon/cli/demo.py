@@ -1,37 +1,45 @@
 """The demo command."""
 
+from __future__ import annotations
+
+import sys
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from qcdaemon.cli.base import PATH, cli, json_option, print_json, print_table
+from qcdaemon.records.errors import Refusal
+
+if TYPE_CHECKING:
+    from qcdaemon.demo.story import Demo
 
 
 @cli.command()
 @click.argument("folder", metavar="[DIR]", type=PATH, default="qcdaemon-demo")
+@click.option("--serve", is_flag=True, help="Then open the console, and keep batches arriving.")
+@click.option("--port", type=click.IntRange(1, 65535), default=8470, show_default=True, help="The console's.")
 @json_option
-def demo(folder: Path, as_json: bool) -> None:
+def demo(folder: Path, serve: bool, port: int, as_json: bool) -> None:
     """Run a whole simulated lab, and leave it in DIR."""
     import logging
 
     from qcdaemon.demo.story import Demo
-    from qcdaemon.lab.holds import held_files
-    from qcdaemon.lab.site import Lab
-    from qcdaemon.store import batches
 
-    logging.basicConfig(level=logging.ERROR)
+    logging.basicConfig(level=logging.ERROR, format="%(message)s")
     story = Demo(folder, lambda line: click.echo(line, err=as_json))
     story.calibrate()
     with story.serving():
         story.measure_batches()
         story.check_and_drift()
-    with Lab.open(story.config) as lab:
-        lines = [line for line in batches.lines(lab.db, batches.Search())[::-1] if line.batch in story.stories]
-        rows = [
-            (b.product, b.batch, story.stories[b.batch], b.verdict, b.result and f"{b.result} {b.unit}") for b in lines
-        ]
-        held = dict.fromkeys((hold.path.partition("_")[0], hold.batch or "") for hold in held_files(lab))
-        rows += [(product, batch, story.stories[batch], "held", None) for product, batch in held]  # type: ignore[misc]
+        _show(story, as_json)
+        password = story.open_console(port) if serve else None
+    if password:
+        _serve(story, port, password, as_json)
+
+
+def _show(story: Demo, as_json: bool) -> None:
+    rows, folder = story.verdicts(), story.folder
     if as_json:
         for row in rows:
             print_json(dict(zip(("product", "batch", "simulated_as", "verdict", "result"), row, strict=True)))
@@ -41,7 +49,27 @@ def demo(folder: Path, as_json: bool) -> None:
     click.echo(f"""
 Reports     {folder / "reports" / "index.html"}
 Mails       {folder / "reports" / "mail"}
+Checks      {folder / "reports" / "checks"}
 Validation  {folder / "calibration" / "iron.html"}
 Candidate   {folder / "calibration" / "candidate.html"}
-Checks      {folder / "reports" / "checks"}
-Then try    qcdaemon status --config {story.config}""")
+Console     qcdaemon demo --serve
+""")
+
+
+def _serve(story: Demo, port: int, password: str, as_json: bool) -> None:
+    import signal
+    from contextlib import suppress
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with story.serving() as service, suppress(KeyboardInterrupt):
+        if not service.console_is_up.wait(10):
+            raise Refusal(f"the console could not be opened on port {port}. Give another --port.")
+        url = f"http://127.0.0.1:{port}/"
+        if as_json:
+            print_json({"url": url, "users": ["viewer", "analyst", "qa", "admin"], "password": password})
+        else:
+            click.echo(
+                f"\nOpen {url} and sign in as viewer, analyst, qa or admin.\nPassword: {password}\nCtrl+C stops it."
+            )
+        sys.stdout.flush()
+        story.keep_measuring()

@@ -1,10 +1,13 @@
 """The demo: a simulated lab, calibrated and served by the real service."""
 
 import csv
+import itertools
+import secrets
 import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
 from threading import Thread
@@ -12,25 +15,30 @@ from threading import Thread
 from qcdaemon.calibration.recipe import load_recipe
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.simulator import Simulator, Solution, on_dirty_crystal
+from qcdaemon.lab.accounts import add_account
 from qcdaemon.lab.calibrating import calibrate_files
 from qcdaemon.lab.calibrations import activate
 from qcdaemon.lab.candidates import build_candidate
 from qcdaemon.lab.checking import run_checks
 from qcdaemon.lab.digest import send_digest
 from qcdaemon.lab.founding import found_site
+from qcdaemon.lab.holds import held_files
 from qcdaemon.lab.publishing import write_index
-from qcdaemon.lab.signing import unsigned
+from qcdaemon.lab.signing import sign, unsigned
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.standing import lift_suspension
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
 from qcdaemon.records.clock import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
 from qcdaemon.reporting.checks import check_notice
 from qcdaemon.service.running import Service
-from qcdaemon.store import files, queues
+from qcdaemon.store import batches, files, queues
 from qcdaemon.store.database import SERVICE
 
 SEED = 2019
+SECONDS_A_SPECTRUM = 4
 DRIFTED_GAIN = 1.035
 _MARKER = ".qcdaemon-demo"
 _TIMEOUT = 60
@@ -95,6 +103,45 @@ class Demo:
         active, new = candidate.comparison.errors
         self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; a person decides")
         self.wait()
+
+    def verdicts(self) -> list[tuple[str, str, str, str, str | None]]:
+        """Of the batches that have a story: product, batch, story, verdict and result."""
+        with Lab.open(self.config) as lab:
+            lines = [line for line in batches.lines(lab.db, batches.Search())[::-1] if line.batch in self.stories]
+            held = dict.fromkeys((hold.path.partition("_")[0], hold.batch or "") for hold in held_files(lab))
+        return [
+            *(
+                (b.product, b.batch, self.stories[b.batch], b.verdict, b.result and f"{b.result} {b.unit}")
+                for b in lines
+            ),
+            *((product, batch, self.stories[batch], "held", None) for product, batch in held),
+        ]
+
+    def open_console(self, port: int) -> str:
+        """Mend the instrument, lift the suspension, and add an account for each role. Returns their password."""
+        self.simulator.gain = 1
+        self.assay_batches("B244", "The instrument is mended, and eight more are uploaded")
+        password = secrets.token_urlsafe(9)
+        with Lab.open(self.config) as lab:
+            lift_suspension(lab, "iron", unsigned("The simulated instrument was mended", now()))
+            for role in reversed(Role):
+                signature = sign(lab, Role.ADMIN, password, "An account for the demo", now())
+                add_account(lab, role, f"Demo {role}", role, password, signature)
+        with self.config.open("a", encoding="utf-8") as settings:
+            settings.write(f'\n[console]\nlisten = "127.0.0.1:{port}"\n')
+        return password
+
+    def keep_measuring(self) -> None:
+        """A spectrum every few seconds, until interrupted. Now and then a batch is low, or misnamed."""
+        for number in itertools.count(1):
+            product = "SYRUP" if number % 4 == 0 else "DROPS"
+            solution = self.simulator.lot(product, 90 if number % 7 == 3 else self.simulator.rng.normal(100, 1.2))
+            for spectrum in self.simulator.measure(
+                f"{'DRPS' if number % 20 == 9 else product}_L{number:04}_1", solution
+            ):
+                time.sleep(SECONDS_A_SPECTRUM)
+                write_spectra(self.folder / "inbox", [replace(spectrum, acquired=now(), background=now())])
+            time.sleep(2 * SECONDS_A_SPECTRUM)
 
     def assay_batches(self, series: str, story: str) -> None:
         rows = ["sample_id,value,unit,dilution"]

@@ -1,12 +1,14 @@
 """Activating a calibration, and finding the one that may judge a product."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
 from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Activation, Signature, Specification
 from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.errors import Refusal
@@ -39,16 +41,28 @@ def products_using(lab: Lab, name: str) -> list[Specification]:
     raise Refusal(f'no product uses a calibration named "{name}". The settings name: {names}.')
 
 
+def submit(lab: Lab, data: bytes, file: str, user: str, now: datetime, reason: str = "") -> str:
+    """Store a calibration for approval, unless the site has it already. Returns its digest."""
+    digest = unlock(data).digest
+    with lab.db.transaction(now):
+        if calibrations.submitter(lab.db, digest) is None:
+            lab.db.add("calibration", sha256=lab.db.keep(data), file=file, submitted_by=user)
+            lab.db.audit("calibration submitted", file, {"digest": digest, "reason": reason}, user)
+    return digest
+
+
 def activate(lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False) -> list[Fitness]:
+    signature.role.require(Role.QA)
     calibration = unlock(data)
+    if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
+        raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
     fits = [fitness(calibration, product) for product in products_using(lab, name)]
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
     record_settings(lab, signature.at)
+    submit(lab, data, file, signature.user, signature.at)
     with lab.db.transaction(signature.at):
-        if calibrations.submitter(lab.db, calibration.digest) is None:
-            lab.db.add("calibration", sha256=lab.db.keep(data), file=file, submitted_by=signature.user)
         signed = calibrations.add_signature(lab.db, signature, f"approved calibration {name}")
         name = fits[0].specification.calibration
         lab.db.add("activation", name=name, digest=calibration.digest, waived=waive, signature=signed)

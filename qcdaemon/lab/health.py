@@ -37,9 +37,13 @@ def status(lab: Lab, now: datetime) -> Status:
     return Status(
         *counts,
         running=_is_running(lab),
-        problems=faults(lab) | _calibration_problems(lab, now),
+        problems=problems(lab, now),
         held_references=references.held(db),
     )
+
+
+def problems(lab: Lab, now: datetime) -> dict[str, str]:
+    return faults(lab) | _calibration_problems(lab, now)
 
 
 def faults(lab: Lab) -> dict[str, str]:

@@ -2,8 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.placing import Placer, StoredFile
+from qcdaemon.lab.placing import Placer, stored_file
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold, HoldKind
 from qcdaemon.records.reports import Listing, Notice
@@ -27,15 +26,15 @@ def take_up_held(lab: Lab, now: datetime) -> None:
         with lab.db.transaction(now):
             placer, stored = Placer(lab), []
             for hold in mendable[start : start + _AT_ONCE]:
-                instrument = lab.settings.instrument_named(hold.instrument)
-                if not instrument or not hold.sha256 or hold not in files.holds_on_file(lab.db, hold.file):
-                    continue
-                if instrument.ignores(hold.path):
-                    placer.end(files.holds_on_file(lab.db, hold.file), "the settings ignore its name")
-                else:
-                    spectrum = read_opus(lab.db.content(hold.sha256), hold.path)
-                    name = instrument.read_name(spectrum.sample_id)
-                    stored.append(StoredFile(hold.file, instrument, hold.path, name, spectrum))
+                instrument, standing = (
+                    lab.settings.instrument_named(hold.instrument),
+                    files.holds_on_file(lab.db, hold.file),
+                )
+                if instrument and instrument.ignores(hold.path):
+                    placer.end(standing, "the settings ignore its name")
+                elif standing:
+                    versions = files.versions(lab.db, hold.measurement or "")
+                    stored += [stored_file(lab, row) for row in versions if row["id"] == hold.file]
             placer.place(sorted(stored, key=lambda file: file.spectrum.acquired or now))
             if lab.db.has_unsealed_rows:
                 lab.db.audit("held files taken up", "held files", [file.path for file in stored])

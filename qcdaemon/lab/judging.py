@@ -46,11 +46,11 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
     return len(pending)
 
 
-def judge_soon(lab: Lab, product: str, batch: str, now: datetime) -> None:
+def judge_soon(lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None) -> None:
     """At once if that can only keep or worsen a verdict. A first verdict waits until all ready files are in."""
     latest = (batches.latest_revision(lab.db, test.id) for test in batches.tests_of(lab.db, product, batch))
     if all(revision and revision.judgement.verdict is not Verdict.INCOMPLETE for revision in latest):
-        judge_batch(lab, product, batch, now)
+        judge_batch(lab, product, batch, now, occasions)
     else:
         queues.judge_later(lab.db, product, batch)
 
@@ -117,7 +117,11 @@ def _judge_test(
         db.audit(f"revision {number} issued" if issued else "batch judged", subject, _summary(judgement, test))
         if issued:
             log.info("%s: %s (revision %d)", subject, _summary(judgement, test), number)
-            queues.publish_later(db, "batch", row, mailed=not waiting)
+            # A signature alone is not news, nor is the end of a batch that nobody had heard of.
+            is_news = (
+                _outcome(reported.judgement) != _outcome(judgement) if reported else verdict is not Verdict.WITHDRAWN
+            )
+            queues.publish_later(db, "batch", row, mailed=is_news and not waiting)
     if reported and not issued and verdict is Verdict.INCOMPLETE and not waiting:
         queues.publish_later(db, "batch", reported.id)  # its report was written at once, but its mail has waited
     return verdict

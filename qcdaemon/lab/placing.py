@@ -8,14 +8,14 @@ from datetime import datetime, timedelta
 
 from qcdaemon.config import Instrument
 from qcdaemon.formats.names import possible_batches
-from qcdaemon.formats.opus import may_be_remains_of, without_counter
+from qcdaemon.formats.opus import may_be_remains_of, read_opus, without_counter
 from qcdaemon.lab.calibrations import fit_activation
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Activation, Hold, HoldKind, SampleName, Specification, Test
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
 from qcdaemon.store import batches, files, queues
-from qcdaemon.store.database import stamp, to_json
+from qcdaemon.store.database import Row, stamp, to_json
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +34,13 @@ class Placement:
     file: StoredFile
     test: Test
     sample: int
+
+
+def stored_file(lab: Lab, row: Row) -> StoredFile:
+    """From the kept bytes. An instrument that has left the settings gets the first one's."""
+    instrument = lab.settings.instrument_named(row["instrument"]) or lab.settings.instrument[0]
+    spectrum = read_opus(lab.db.content(row["sha256"]), row["path"])
+    return StoredFile(row["id"], instrument, row["path"], instrument.read_name(spectrum.sample_id), spectrum)
 
 
 class Placer:
@@ -62,7 +69,7 @@ class Placer:
         earlier = [
             SampleName(row["product"], row["batch"], 1)
             for row in versions
-            if row["id"] < file.id and row["product"] and self.lab.settings.specification(row["product"])
+            if row["id"] < file.id and row["product"] and (current or self.lab.settings.specification(row["product"]))
         ]
         test = batches.test(self.db, current["test"]) if current else None
         if test:
@@ -115,6 +122,14 @@ class Placer:
         self._spans[number] = ()
         tests.append(Test(number, product, batch, name.batch, acquired, basis, specification, activation))
         return tests[-1]
+
+    def best_version(self, measurement: str, test: Test | None = None) -> StoredFile:
+        """The first stored version that is processed as the test's calibration needs, or else the first."""
+        stored = [stored_file(self.lab, row) for row in files.versions(self.db, measurement) if row["acquired"]]
+        if not stored:
+            raise Refusal("that file holds no spectrum that can be scored.")
+        acquisition = test and self.lab.calibration(test.activation.digest).predictor.acquisition
+        return next((file for file in stored if acquisition and acquisition.processed_alike(file.spectrum)), stored[0])
 
     def score(self, placements: Sequence[Placement]) -> None:
         alike = defaultdict(list)

@@ -110,7 +110,12 @@ def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> 
     message = letters.address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
     subject = str(message["Subject"])
     mail = lab.db.add(
-        "mail", kind=publication.kind, record=publication.record, message_id=str(message["Message-ID"]), subject=subject
+        "mail",
+        kind=publication.kind,
+        record=publication.record,
+        message_id=str(message["Message-ID"]),
+        subject=subject,
+        alert=letter.alert,
     )
     queues.post(lab.db, mail, letter.audience, letters.wire_form(message))
     lab.db.audit("mail queued", subject, recipients)

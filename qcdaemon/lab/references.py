@@ -9,10 +9,11 @@ from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
-from qcdaemon.lab.judging import Occasion, judge_batch, judge_soon
+from qcdaemon.lab.judging import Occasion, judge_soon
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import owner, reference_result, suggests_a_slip
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Signature, Specification, Test
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Assay, Fate, Reference, RowOutcome, Upload
@@ -67,6 +68,7 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
 
 def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) -> Reference:
     """Accept a held result, or reject any. A verdict that was reported does not improve by this alone."""
+    signature.role.require(Role.QA)
     state = "accepted" if accept else "rejected"
     with lab.db.transaction(signature.at):
         reference = references.numbered(lab.db, number)
@@ -82,7 +84,7 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
         lab.db.audit(
             f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
         )
-        judge_batch(lab, reference.product, reference.batch, signature.at, {test: Occasion.SIGNED} if test else {})
+        judge_soon(lab, reference.product, reference.batch, signature.at, {test: Occasion.SIGNED} if test else {})
     return reference
 
 

@@ -1,12 +1,21 @@
-"""Who is acting."""
+"""Who is acting: passwords, their throttle, and signatures."""
 
 import getpass
-from datetime import datetime
+from datetime import datetime, timedelta
+from functools import cache
 
+from werkzeug.security import check_password_hash, generate_password_hash
+
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.accounts import Account
 from qcdaemon.records.batches import Signature
 from qcdaemon.records.errors import Refusal
+from qcdaemon.store import accounts
 
-MAX_REASON = 2000
+MAX_REASON = 1000
+MAX_PASSWORD = 200
+THROTTLE = timedelta(minutes=10)
+ATTEMPTS_AT_A_USER, ATTEMPTS_FROM_AN_ADDRESS = 5, 30
 
 
 def system_user() -> str:
@@ -17,8 +26,45 @@ def system_user() -> str:
 
 
 def unsigned(reason: str, now: datetime) -> Signature:
-    """An action under the operating system's user name."""
+    """An action under the operating system's user name, for a site that has no accounts."""
+    return Signature(system_user(), system_user(), False, now, _checked(reason))
+
+
+def sign(lab: Lab, user: str, password: str, reason: str, now: datetime, address: str = "") -> Signature:
+    if not accounts.every(lab.db):
+        return unsigned(reason, now)
+    reason, account = _checked(reason), authenticate(lab, user, password, now, address)
+    return Signature(account.user, account.name, True, now, reason, role=account.role)
+
+
+def authenticate(lab: Lab, user: str, password: str, now: datetime, address: str = "") -> Account:
+    """An attempt is counted before it is checked, so that many at once cannot outrun the throttle."""
+    user = user.strip().lower()[:64]
+    with lab.db.transaction(now):
+        at_user, from_address = accounts.attempts(lab.db, user, address, now - THROTTLE, now)
+        if at_user >= ATTEMPTS_AT_A_USER or from_address >= ATTEMPTS_FROM_AN_ADDRESS:
+            raise Refusal(f"too many wrong passwords. Wait {THROTTLE.seconds // 60} minutes.")
+        accounts.add_attempt(lab.db, user, address, now)
+    account = accounts.every(lab.db).get(user)
+    matches = check_password_hash(
+        accounts.password_hash(lab.db, account) if account else _decoy(), password[:MAX_PASSWORD]
+    )
+    with lab.db.transaction(now):
+        if account and account.enabled and matches:
+            accounts.forget_attempts(lab.db, user)
+            return account
+        # An unknown name is not recorded: it may be a password typed into the wrong field.
+        lab.db.audit("password refused", user if account else "an unknown user", address)
+    raise Refusal("the user name or password is wrong.")
+
+
+def _checked(reason: str) -> str:
     if not 0 < len(reason.strip()) <= MAX_REASON:
         raise Refusal(f"give a reason, of at most {MAX_REASON} characters.")
-    user = system_user()
-    return Signature(user, user, False, now, reason.strip())
+    return reason.strip()
+
+
+@cache
+def _decoy() -> str:
+    """So that an unknown name takes as long to refuse as a known one."""
+    return generate_password_hash("no such account")

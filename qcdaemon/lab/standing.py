@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from qcdaemon.lab.site import Lab
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Activation, Signature
 from qcdaemon.records.checks import Outcome, Standing
 from qcdaemon.records.errors import Refusal
@@ -38,6 +39,7 @@ def in_use(lab: Lab) -> Iterator[tuple[Activation, str]]:
 
 def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
     """Lift it on each instrument whose latest conclusive check is OK. Returns those instruments."""
+    signature.role.require(Role.QA)
     with lab.db.transaction(signature.at):
         digest = calibrations.require_active(lab.db, name).digest
         history = checks.conclusive(lab.db, digest)

@@ -66,12 +66,15 @@ def judge(evidence: Evidence) -> Judgement:
     elif verdict in (Verdict.CONFIRM, Verdict.PASS):
         results = [sample.result for sample in tally.samples if sample.result]
         results += evidence.references if evidence.settled else []
+    next_step = (findings[0].step if findings else "") or _NEXT_STEPS[verdict]
+    if verdict in (Verdict.CONFIRM, Verdict.INVALID) and evidence.references and not evidence.settled:
+        next_step = "Have the batch settled by its AAS result."
     samples = max(len(tally.samples), 0 if evidence.settled else specification.samples)
     return Judgement(
         verdict=verdict,
         result=min(results, key=lambda result: limits.room(result.value), default=None),
         reasons=tuple(finding.reason for finding in findings),
-        next_step=(findings[0].step if findings else "") or _NEXT_STEPS[verdict],
+        next_step=next_step,
         samples=tuple(tally.samples),
         uses=tally.uses,
         received=sum(min(sample.received, specification.replicates) for sample in tally.samples),

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.spectra import Prediction, id_key
 
 
@@ -59,6 +60,7 @@ class Signature:
     reason: str
     meaning: str = ""
     revision: int | None = None
+    role: Role = Role.ADMIN  # a site with no accounts has no roles to keep apart
 
 
 @dataclass(frozen=True)

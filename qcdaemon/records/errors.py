@@ -13,6 +13,14 @@ class Refusal(ValueError):
         return str(self)[:1].upper() + str(self)[1:]
 
 
+class NotAllowed(Refusal):
+    """The person's role does not permit it."""
+
+
+class NotFound(Refusal):
+    """There is no such record."""
+
+
 class NotOpus(Refusal):
     """The bytes are not an OPUS file."""
 

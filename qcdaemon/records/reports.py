@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from enum import StrEnum
 
 from qcdaemon.records.batches import BatchLine, Reading, Revision, Signature, Test
@@ -67,3 +67,30 @@ class Letter:
     html: str
     audience: Audience
     attachment: tuple[str, str] | None = None  # file name and HTML
+    alert: bool = False  # a person should acknowledge it
+
+
+@dataclass(frozen=True)
+class MailLine:
+    id: int
+    at: datetime
+    kind: str
+    record: int
+    subject: str
+    alert: bool
+    test: int | None
+    waiting: bool
+    error: str | None
+    delivered_to: str | None
+    acknowledged: str | None
+
+
+@dataclass(frozen=True)
+class AuditEntry:
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    subject: str
+    detail: str
+    hash: str

@@ -26,16 +26,18 @@ def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) ->
     subject += f" (test {report.test_number})" if report.test_number > 1 else ""
     subject += f" (revision {revision.number})" if revision.number > 1 else ""
     # Whoever was alerted to a batch also hears how it ends.
-    alarming = verdict in (Verdict.OOS, Verdict.INVALID) or revision.number > 1
+    alert = verdict in (Verdict.OOS, Verdict.INVALID)
+    audience = Audience.BOTH if alert or revision.number > 1 else Audience.REPORTS
     attachment = (file_name, render_report(report, letterhead))
-    return _letter(subject, "batch", context, Audience.BOTH if alarming else Audience.REPORTS, attachment)
+    return replace(_letter(subject, "batch", context, audience, attachment), alert=alert)
 
 
 def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str, str] | None = None) -> Letter:
     listings = tuple(replace(listing, rows=listing.rows[:MOST_ROWS]) for listing in notice.listings)
     context = {"notice": replace(notice, listings=listings), "letterhead": letterhead, "attached": bool(attachment)}
     context["shortened"] = listings != notice.listings
-    return _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
+    letter = _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
+    return replace(letter, alert=notice.tone in ("bad", "caution") and notice.audience is not Audience.REPORTS)
 
 
 def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -> EmailMessage:

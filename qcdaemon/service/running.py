@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
@@ -46,8 +46,8 @@ class Service:
         self._config, self._config_stamp = config, _stamp(config)
         self.settings = load_settings(config)
         self._stopping, self._not_scoring = Event(), Event()
-        self._wake = {name: Event() for name in ("scoring", "publishing", "sending")}
-        self.ready = Event()
+        self._wake = {name: Event() for name in ("scoring", "publishing", "sending", "console")}
+        self.ready, self.console_is_up = Event(), Event()
 
     def stop(self) -> None:
         self._stopping.set()
@@ -58,7 +58,7 @@ class Service:
         """Until `stop` is called."""
         with Lab(self.settings) as lab, _only_instance(lab), threadpool_limits(1):
             queues.retry_all_mail(lab.db)
-            work = {"scoring": self._score, "publishing": self._publish, "sending": self._send}
+            work = {"scoring": self._score, "publishing": self._publish, "sending": self._send, "console": self._host}
             threads = [Thread(target=self._keep_at, args=job, name=job[0], daemon=True) for job in work.items()]
             for thread in threads:
                 thread.start()
@@ -124,6 +124,16 @@ class Service:
     def _send(self, lab: Lab) -> Iterator[float]:
         while True:
             yield 0 if send_pending(lab, now()) else IDLE_SECONDS
+
+    def _host(self, lab: Lab) -> Iterator[float]:
+        with ExitStack() as stack:
+            if lab.settings.console:
+                from qcdaemon.service.hosting import hosted  # only a site with a console pays for Flask
+
+                stack.enter_context(hosted(lab.settings))
+                self.console_is_up.set()
+            while True:
+                yield IDLE_SECONDS
 
     def _reload(self, lab: Lab) -> None:
         """Take up changed settings. Wrong ones leave the last good ones in force."""

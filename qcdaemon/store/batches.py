@@ -16,8 +16,9 @@ from qcdaemon.records.batches import (
     Test,
     Verdict,
 )
-from qcdaemon.records.errors import Refusal
+from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.spectra import Prediction, id_key
+from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations
 from qcdaemon.store.database import Database, Row, from_json, stamp, to_json
 
@@ -52,8 +53,36 @@ def test(db: Database, number: int, basis: int | None = None) -> Test:
     """As it stands, or under an earlier basis."""
     row = db.row(f"{_TESTS} WHERE t.id = ? AND b.id = coalesce(?, b.id) ORDER BY b.id DESC", number, basis)
     if row is None:
-        raise Refusal(f"there is no test {number}.")
+        raise NotFound(f"there is no test {number}.")
     return _test(db, row)
+
+
+def one_test(db: Database, product: str, batch: str, ordinal: int | None) -> Test:
+    """`ordinal` counts the batch's tests from 1, and may be left out if there is only one."""
+    tests = tests_of(db, id_key(product), id_key(batch))
+    if not tests:
+        raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
+    if (ordinal or 1) > len(tests) or (ordinal is None and len(tests) > 1):
+        raise Refusal(
+            f"{product} {batch} has {counted(len(tests), 'test')}. Choose with --test, from 1 for the earliest."
+        )
+    return tests[(ordinal or 1) - 1]
+
+
+def tests_named(db: Database, product: str | None, batch: str | None) -> list[Test]:
+    """Of any product, if none is given."""
+    sql = "SELECT id FROM test WHERE batch = ? AND product = coalesce(?, product)"
+    return [test(db, row[0]) for row in db.rows(sql, batch, product)]
+
+
+def latest_tests(db: Database, count: int) -> list[Test]:
+    """By the arrival of their latest spectrum."""
+    rows = db.rows(f"SELECT test FROM result r WHERE {CURRENT_RESULT} ORDER BY id DESC LIMIT ?", 20 * count)
+    return [test(db, number) for number in list(dict.fromkeys(row[0] for row in rows))[:count]]
+
+
+def latest_readings(db: Database, count: int, digest: str) -> list[Reading]:
+    return _readings(db, "r.id IN (SELECT id FROM result WHERE digest = ? ORDER BY id DESC LIMIT ?)", digest, count)
 
 
 def add_basis(db: Database, test: int, activation: Activation, specification: Specification) -> int:
@@ -104,7 +133,9 @@ def issued_revisions(db: Database, test: int) -> list[Revision]:
 
 
 def revision(db: Database, number: int) -> Revision:
-    return _revision(db.rows("SELECT * FROM judgement WHERE id = ?", number)[0])
+    if row := db.row("SELECT * FROM judgement WHERE id = ?", number):
+        return _revision(row)
+    raise NotFound("there is no such revision.")
 
 
 def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> list[BatchLine]:

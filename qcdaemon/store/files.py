@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from qcdaemon.records.batches import Hold
+from qcdaemon.records.errors import Refusal
 from qcdaemon.store.database import Database, Row, from_row
 
 _OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM hold h JOIN file f ON f.id = h.file
@@ -23,6 +24,15 @@ def is_latest_version(db: Database, instrument: str, path: str, sha256: str | No
 def versions(db: Database, measurement: str) -> list[Row]:
     """The files that hold the measurement, oldest first."""
     return db.rows("SELECT * FROM file WHERE measurement = ? ORDER BY id", measurement)
+
+
+def one_measurement(db: Database, path: str) -> str:
+    found = db.rows("SELECT DISTINCT measurement FROM file WHERE path = ? AND acquired IS NOT NULL", path)
+    if len(found) != 1:
+        raise Refusal(
+            f"{path} names {len(found)} measurements. Give it as `status` or a report shows it, or use the console."
+        )
+    return found[0][0]
 
 
 def open_holds(db: Database) -> list[Hold]:

@@ -1,6 +1,7 @@
 """Pending work is rows here, never a queue in memory: batches to judge, reports to publish, mail to send."""
 
 import json
+import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -150,3 +151,9 @@ def memo(db: Database, key: str) -> str:
 def set_memo(db: Database, key: str, value: str) -> None:
     if memo(db, key) != value:
         db.run("INSERT OR REPLACE INTO memo VALUES (?, ?)", key, value)
+
+
+def secret(db: Database, key: str) -> str:
+    """Made at first use, and kept."""
+    db.run("INSERT OR IGNORE INTO memo VALUES (?, ?)", f"secret {key}", secrets.token_hex(32))
+    return memo(db, f"secret {key}")

@@ -1,7 +1,7 @@
 """Uploads and their AAS results."""
 
 from qcdaemon.records.references import Reference, Upload
-from qcdaemon.store.database import Database, from_json, from_row
+from qcdaemon.store.database import Database, Row, from_json, from_row
 
 _REFERENCES = """SELECT *, coalesce((SELECT state FROM reference_state WHERE reference = r.id ORDER BY id DESC LIMIT 1),
                                     CASE doubt WHEN '' THEN 'accepted' ELSE 'held' END) AS state
@@ -18,6 +18,14 @@ def every(db: Database) -> list[Reference]:
 
 def held(db: Database) -> list[Reference]:
     return _references(db, "doubt != '' AND state = 'held'")
+
+
+def latest(db: Database, count: int) -> list[Reference]:
+    return _references(db, "id >= ?", next_id(db) - count)[::-1]
+
+
+def uploads(db: Database, count: int) -> list[Row]:
+    return db.rows("SELECT id, file, user FROM upload ORDER BY id DESC LIMIT ?", count)
 
 
 def numbered(db: Database, number: int) -> Reference | None:

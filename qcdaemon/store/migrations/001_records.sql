@@ -107,8 +107,9 @@ CREATE INDEX notice_kind ON notice (kind);
 CREATE TABLE mail (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
     kind TEXT NOT NULL, record INTEGER NOT NULL, message_id TEXT NOT NULL, subject TEXT NOT NULL,
-    UNIQUE (kind, record)
+    alert INTEGER NOT NULL, UNIQUE (kind, record)
 );
+CREATE INDEX mail_alert ON mail (id) WHERE alert;
 
 CREATE TABLE delivery (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,

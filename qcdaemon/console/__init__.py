@@ -1,0 +1,1 @@
+"""The lab's web pages. Each form calls the same `lab` function as its command."""

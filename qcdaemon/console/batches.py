@@ -1,0 +1,120 @@
+"""Batches: the list, each one's page and signed actions, trends and exports."""
+
+import io
+from datetime import date, datetime, time, timedelta
+
+from flask import Blueprint, Response, render_template, request, send_file
+from flask.typing import ResponseReturnValue
+
+from qcdaemon.console.access import done, lab, needs, number, signature
+from qcdaemon.console.bench import named_sample
+from qcdaemon.lab import actions
+from qcdaemon.lab.publishing import batch_report
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.batches import Revision
+from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.reporting.batch import batch_context, render_report, trend_chart
+from qcdaemon.reporting.exports import FORMATS
+from qcdaemon.store import batches, mails
+
+pages = Blueprint("batches", __name__)
+PAGE = 50
+TREND_BATCHES = 100
+
+
+@pages.get("/batches")
+@needs(Role.VIEWER)
+def listing() -> str:
+    page = max(1, request.args.get("page", 1, int))
+    lines = batches.lines(lab().db, _search(), PAGE + 1, (page - 1) * PAGE)
+    filters = {key: value for key in ("text", "product", "verdict", "from", "to") if (value := request.args.get(key))}
+    return render_template(
+        "console/batches.html.j2", lines=lines[:PAGE], page=page, more=len(lines) > PAGE, filters=filters
+    )
+
+
+@pages.get("/batches.<any(csv, xlsx):form>")
+@needs(Role.VIEWER)
+def export(form: str) -> Response:
+    data = FORMATS[form](batches.lines(lab().db, _search()), lab().settings.site.zone)
+    return send_file(io.BytesIO(data), as_attachment=True, download_name=f"batches.{form}")
+
+
+@pages.get("/trends")
+@needs(Role.VIEWER)
+def trends() -> str:
+    charts = []
+    for key, product in lab().settings.specifications.items():
+        lines = batches.lines(lab().db, batches.Search(product=key), TREND_BATCHES)
+        charts.append((product, len(lines), trend_chart(lines, limits_of(product))))
+    return render_template("console/trends.html.j2", charts=charts)
+
+
+@pages.get("/batches/<int:test>")
+@needs(Role.VIEWER)
+def batch(test: int) -> str:
+    db = lab().db
+    if not (revision := batches.latest_revision(db, test)):
+        raise NotFound("there is no such batch, or it has yet to be judged.")
+    context = batch_context(batch_report(lab(), revision), lab().letterhead())
+    history = {"revisions": batches.issued_revisions(db, test), "mails": mails.of_test(db, test)}
+    return render_template("console/batch.html.j2", **context, **history)
+
+
+@pages.get("/batches/<int:test>/revisions/<int:revision>")
+@needs(Role.VIEWER)
+def report(test: int, revision: int) -> str:
+    for issued in batches.issued_revisions(lab().db, test):
+        if issued.number == revision:
+            return render_report(batch_report(lab(), issued), lab().letterhead())
+    raise NotFound("there is no such revision.")
+
+
+@pages.post("/batches/reassign")
+@needs(Role.ANALYST)
+def reassign() -> ResponseReturnValue:
+    chosen = batches.readings_numbered(lab().db, request.form.getlist("reading", int))
+    measurements = [reading.measurement for reading in chosen]
+    return _signed(actions.reassign(lab(), measurements, named_sample(), signature(), number("seen")))
+
+
+@pages.post("/batches/invalidate")
+@needs(Role.QA)
+def invalidate() -> ResponseReturnValue:
+    return _signed(actions.invalidate(lab(), number("seen"), request.form.getlist("reading", int), signature()))
+
+
+@pages.post("/batches/rejudge")
+@needs(Role.QA)
+def rejudge() -> ResponseReturnValue:
+    return _signed(actions.rejudge(lab(), number("seen"), signature()))
+
+
+@pages.post("/batches/settle")
+@needs(Role.QA)
+def settle() -> ResponseReturnValue:
+    return _signed(actions.settle(lab(), number("seen"), request.form.get("investigation", ""), signature()))
+
+
+@pages.post("/batches/review")
+@needs(Role.QA)
+def review() -> ResponseReturnValue:
+    return _signed(actions.review(lab(), number("seen"), signature()))
+
+
+def _signed(revision: Revision) -> ResponseReturnValue:
+    return done(f"Signed. The batch is {revision.judgement.verdict}.", "batches.batch", test=revision.test)
+
+
+def _search() -> batches.Search:
+    def midnight(key: str, days_later: int) -> datetime | None:
+        if not (text := request.args.get(key)):
+            return None
+        try:
+            return datetime.combine(date.fromisoformat(text) + timedelta(days_later), time(), lab().settings.site.zone)
+        except (ValueError, OverflowError):
+            raise Refusal("write a date as 2026-03-31.") from None
+
+    text, product, verdict = (request.args.get(key, "") for key in ("text", "product", "verdict"))
+    return batches.Search(text, product, verdict, midnight("from", 0), midnight("to", 1))

@@ -1,0 +1,77 @@
+"""The bench: measurements as they arrive, and held files."""
+
+from typing import Any
+
+from flask import Blueprint, Response, render_template, request
+from flask.typing import ResponseReturnValue
+
+from qcdaemon.console.access import done, lab, needs, number, signature
+from qcdaemon.lab import actions
+from qcdaemon.lab.health import problems
+from qcdaemon.lab.holds import held_files
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.batches import SampleName
+from qcdaemon.records.clock import now
+from qcdaemon.records.errors import Refusal
+from qcdaemon.reporting.rendering import asset
+from qcdaemon.store import batches
+
+pages = Blueprint("bench", __name__)
+LATEST_BATCHES = 6
+MOST_HELD = 200
+
+
+@pages.get("/")
+@needs(Role.VIEWER, may_idle=True)
+def bench() -> str:
+    return render_template("console/bench.html.j2", **_latest())
+
+
+@pages.get("/bench/live")
+@needs(Role.VIEWER, may_idle=True)
+def live() -> str:
+    return render_template("console/live.html.j2", **_latest())
+
+
+@pages.get("/console.js")
+@needs(Role.VIEWER, may_idle=True)
+def script() -> Response:
+    return Response(str(asset("console.js")), mimetype="text/javascript")
+
+
+@pages.get("/held")
+@needs(Role.VIEWER)
+def held() -> str:
+    holds = held_files(lab())
+    return render_template("console/held.html.j2", held=holds[-MOST_HELD:], count=len(holds))
+
+
+@pages.post("/held/reassign")
+@needs(Role.ANALYST)
+def reassign() -> ResponseReturnValue:
+    chosen = [hold for hold in held_files(lab()) if hold.file in request.form.getlist("file", int)]
+    if damaged := [hold.path for hold in chosen if not hold.measurement]:
+        raise Refusal(f"{damaged[0]} holds no spectrum that can be read, so it cannot be reassigned.")
+    revision = actions.reassign(lab(), [hold.measurement or "" for hold in chosen], named_sample(), signature())
+    return done("Reassigned and signed.", "batches.batch", test=revision.test)
+
+
+@pages.post("/held/dismiss")
+@needs(Role.QA)
+def dismiss() -> ResponseReturnValue:
+    actions.dismiss(lab(), request.form.getlist("file", int), signature())
+    return done("Dismissed and signed. The files are kept.", "bench.held")
+
+
+def named_sample() -> SampleName:
+    return SampleName(request.form.get("product", ""), request.form.get("batch", "").strip(), number("sample"))
+
+
+def _latest() -> dict[str, Any]:
+    db, cards = lab().db, []
+    for test in batches.latest_tests(db, LATEST_BATCHES):
+        if revision := batches.latest_revision(db, test.id):
+            cards.append((test, revision, limits_of(test.specification)))
+    readings = batches.readings_numbered(db, cards[0][1].judgement.uses) if cards else []
+    return {"cards": cards, "readings": readings, "held": held_files(lab()), "problems": problems(lab(), now())}

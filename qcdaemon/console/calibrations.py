@@ -1,0 +1,100 @@
+"""Calibrations and their checks."""
+
+from flask import Blueprint, g, render_template, request
+from flask.typing import ResponseReturnValue
+
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.console.access import done, lab, needs, signature
+from qcdaemon.lab.calibrations import activate, submit
+from qcdaemon.lab.checking import run_checks
+from qcdaemon.lab.comparing import prospects
+from qcdaemon.lab.history import calibration_histories
+from qcdaemon.lab.standing import in_use, lift_suspension, standing_of
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.clock import now
+from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.reporting.checks import check_notice, render_check
+from qcdaemon.reporting.validation import render_validation
+from qcdaemon.store import calibrations, checks
+
+pages = Blueprint("calibrations", __name__)
+UPLOAD_BYTES = 256 * 2**20
+LATEST_CHECKS = 60
+
+
+@pages.get("/calibrations")
+@needs(Role.VIEWER)
+def listing() -> str:
+    return render_template("console/calibrations.html.j2", histories=calibration_histories(lab(), now())[::-1])
+
+
+@pages.post("/calibrations")
+@needs(Role.ANALYST, most_bytes=UPLOAD_BYTES)
+def upload() -> ResponseReturnValue:
+    if not (file := request.files.get("file")):
+        raise Refusal("choose a .qcal file.")
+    digest = submit(lab(), file.read(), (file.filename or "")[:200], g.account.user, now())
+    return done("Submitted. A second person must approve it.", "calibrations.calibration", digest=digest)
+
+
+@pages.get("/calibrations/<digest>")
+@needs(Role.VIEWER)
+def calibration(digest: str) -> str:
+    found = _stored(digest)
+    (history,) = (history for history in calibration_histories(lab(), now()) if history.digest == digest)
+    return render_template(
+        "console/calibration.html.j2", calibration=found, history=history, prospects=prospects(lab(), found)
+    )
+
+
+@pages.get("/calibrations/<digest>/report")
+@needs(Role.VIEWER)
+def validation(digest: str) -> str:
+    found = _stored(digest)
+    gates = {fit.specification.code: fit.gates for prospect in prospects(lab(), found) for fit in prospect.fits}
+    return render_validation(found.validation, found.anatomy(), digest, gates)
+
+
+@pages.post("/calibrations/<digest>/approve")
+@needs(Role.QA)
+def approve(digest: str) -> ResponseReturnValue:
+    data, name = lab().db.content(_stored(digest).digest), request.form.get("name", "")
+    fits = activate(lab(), data, digest, name, signature(), waive="waive" in request.form)
+    windows = "; ".join(f"{fit.specification.code} {fit.window}" for fit in fits)
+    return done(f"Approved and active. PASS windows: {windows}.", "calibrations.calibration", digest=digest)
+
+
+@pages.get("/checks")
+@needs(Role.VIEWER)
+def check_history() -> str:
+    states = [(active, name, standing_of(lab(), active.digest, name, now())) for active, name in in_use(lab())]
+    history = [(n, check, check_notice(check)) for n, check in checks.history(lab().db, limit=LATEST_CHECKS).items()]
+    return render_template("console/checks.html.j2", states=states, history=history)
+
+
+@pages.post("/checks")
+@needs(Role.ANALYST)
+def check_now() -> ResponseReturnValue:
+    outcomes = [check.agreement.outcome for check in run_checks(lab(), g.account.user, now()).values()]
+    return done(f"Checked: {', '.join(outcomes) or 'there is no active calibration'}.", "calibrations.check_history")
+
+
+@pages.get("/checks/<int:check>")
+@needs(Role.VIEWER)
+def check_report(check: int) -> str:
+    if not (found := checks.check(lab().db, check)):
+        raise NotFound("there is no such check.")
+    return render_check(found, lab().letterhead())
+
+
+@pages.post("/checks/lift")
+@needs(Role.QA)
+def lift() -> ResponseReturnValue:
+    instruments = lift_suspension(lab(), request.form.get("name", ""), signature())
+    return done(f"Signed. The suspension is lifted on {', '.join(instruments)}.", "calibrations.check_history")
+
+
+def _stored(digest: str) -> Calibration:
+    if calibrations.submitter(lab().db, digest) is None:
+        raise NotFound("there is no such calibration.")
+    return lab().calibration(digest)

@@ -1,0 +1,60 @@
+"""Alerts, the audit trail, and the health probe."""
+
+import json
+from typing import Any
+
+from flask import Blueprint, render_template, request
+from flask.typing import ResponseReturnValue
+
+from qcdaemon.console.access import done, lab, needs, number, signature
+from qcdaemon.lab import actions
+from qcdaemon.lab.health import problems
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.clock import now
+from qcdaemon.records.reports import AuditEntry
+from qcdaemon.store import audit, mails, queues
+
+pages = Blueprint("oversight", __name__)
+PAGE = 50
+
+
+@pages.get("/health")
+@needs(None)
+def health() -> ResponseReturnValue:
+    """Open to all, so it tells nothing but whether."""
+    healthy = not problems(lab(), now())
+    return {"healthy": healthy}, 200 if healthy else 503
+
+
+@pages.get("/alerts")
+@needs(Role.VIEWER)
+def alerts() -> str:
+    db = lab().db
+    waiting, closed = mails.alerts(db, True, PAGE), mails.alerts(db, False, 10)
+    notices = {mail.id: queues.notice(db, mail.record) for mail in waiting if mail.kind == "notice"}
+    return render_template(
+        "console/alerts.html.j2", waiting=waiting, closed=closed, notices=notices, count=mails.open_alert_count(db)
+    )
+
+
+@pages.post("/alerts/acknowledge")
+@needs(Role.ANALYST)
+def acknowledge() -> ResponseReturnValue:
+    actions.acknowledge(lab(), number("alert"), signature())
+    return done("Acknowledged and signed.", "oversight.alerts")
+
+
+@pages.get("/audit")
+@needs(Role.VIEWER)
+def trail() -> str:
+    words = request.args.get("words", "").strip()[:200]
+    entries = audit.entries(lab().db, words, request.args.get("before", type=int), PAGE + 1)
+    shown = [(entry, _detail(entry)) for entry in entries[:PAGE]]
+    return render_template("console/audit.html.j2", entries=shown, words=words, more=len(entries) > PAGE)
+
+
+def _detail(entry: AuditEntry) -> Any:
+    try:
+        return json.loads(entry.detail)
+    except ValueError:
+        return entry.detail

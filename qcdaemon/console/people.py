@@ -1,0 +1,77 @@
+"""Signing in and out, passwords and accounts."""
+
+import time
+
+from flask import Blueprint, g, redirect, render_template, request, session
+from flask.typing import ResponseReturnValue
+
+from qcdaemon.console.access import done, lab, needs, own_path, signature
+from qcdaemon.lab.accounts import add_account, change_account, sign_in, sign_out
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.clock import now
+from qcdaemon.records.errors import Refusal
+from qcdaemon.store import accounts
+
+pages = Blueprint("people", __name__)
+
+
+@pages.get("/sign-in")
+@needs(None)
+def sign_in_form() -> str:
+    return render_template("console/sign_in.html.j2", has_accounts=bool(accounts.every(lab().db)))
+
+
+@pages.post("/sign-in")
+@needs(None)
+def enter() -> ResponseReturnValue:
+    form = request.form
+    token = sign_in(lab(), form.get("user", ""), form.get("password", ""), now(), request.remote_addr or "")
+    sign_out(lab(), session.get("token", ""))
+    session.clear()
+    session.update(token=token, active=time.time())
+    return redirect(own_path(form.get("next", "")), 303)
+
+
+@pages.post("/sign-out")
+@needs(Role.VIEWER, may_idle=True)
+def leave() -> ResponseReturnValue:
+    sign_out(lab(), session["token"])
+    session.clear()
+    return done("You are signed out.", "people.sign_in_form")
+
+
+@pages.get("/account")
+@needs(Role.VIEWER)
+def own_account() -> str:
+    return render_template("console/account.html.j2", everyone=accounts.every(lab().db).values())
+
+
+@pages.post("/account/password")
+@needs(Role.VIEWER)
+def change_password() -> ResponseReturnValue:
+    if request.form.get("new_password") != request.form.get("new_password_again"):
+        raise Refusal("the two new passwords differ.")
+    change_account(lab(), g.account.user, signature(), password=request.form.get("new_password", ""))
+    return done("Your password is changed. Sign in with it.", "people.sign_in_form")
+
+
+@pages.post("/account/add")
+@needs(Role.ADMIN)
+def add() -> ResponseReturnValue:
+    form = request.form
+    role = _role() or Role.VIEWER
+    add_account(lab(), form.get("user", ""), form.get("name", ""), role, form.get("new_password", ""), signature())
+    return done("The account is added.", "people.own_account")
+
+
+@pages.post("/account/change")
+@needs(Role.ADMIN)
+def change() -> ResponseReturnValue:
+    form = request.form
+    enabled = {"enabled": True, "disabled": False}.get(form.get("state", ""))
+    change_account(lab(), form.get("user", ""), signature(), _role(), enabled, form.get("new_password") or None)
+    return done("The account is changed.", "people.own_account")
+
+
+def _role() -> Role | None:
+    return request.form.get("role", type=Role)

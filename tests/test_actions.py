@@ -1,0 +1,157 @@
+import pytest
+
+from qcdaemon.demo.simulator import on_dirty_crystal
+from qcdaemon.lab import actions
+from qcdaemon.lab.signing import authenticate
+from qcdaemon.records.batches import SampleName, Verdict
+from qcdaemon.records.errors import NotAllowed, Refusal
+from tests.site import PASSWORD
+
+REASON = ("--reason", "for a test")
+
+
+def test_one_signature_invalidates_a_sample_and_every_attempt_stays_on_the_report(site):
+    site.measure("DROPS_B1_1", solution=on_dirty_crystal(site.simulator.lot("DROPS")))
+    site.measure("DROPS_B1_2")
+    assert site.batch("B1").verdict is Verdict.INVALID
+    (done,) = site.records("invalidate", "drops", "b1", "--sample", 1, "--reason", "the crystal was dirty")
+    report = site.report("B1").read_text("utf-8")
+    assert done["verdict"] == "PASS" and report.count("<td>invalidated") == 3
+    assert "the crystal was dirty" in report and "(unsigned). Reason" in report
+
+
+def test_invalidating_or_rejudging_does_not_clear_evidence_that_still_stands(site):
+    site.measure("DROPS_B1_1", percent=90, replicates=4)
+    site.command("invalidate", "DROPS", "B1", "--file", "DROPS_B1_1.0", *REASON)
+    site.command("rejudge", "DROPS", "B1", *REASON)
+    assert (site.batch("B1").verdict, site.batch("B1").revision) == (Verdict.OOS, 3)
+
+
+def test_rejudging_takes_todays_settings_and_old_reports_stay(site):
+    site.measure("DROPS_B1_1", percent=92)
+    first = site.report("B1").read_bytes(), site.report("B1")
+    site.edit('"94.0 %", "106.0 %"', '"90.0 %", "110.0 %"')
+    site.command("rejudge", "DROPS", "B1", *REASON)
+    assert (site.batch("B1").verdict, site.batch("B1").spectra) == (Verdict.PASS, 3) and first[1].read_bytes() == first[
+        0
+    ]
+
+
+def test_no_signed_action_gives_a_pass_on_spectra_while_the_calibration_is_suspended(site):
+    site.measure("DROPS_B1_1", percent=90)
+    site.measure("DROPS_B1_2")
+    site.simulator.gain = 1.035
+    site.pairs("DRIFT", 7)
+    site.check()
+    for action in (["invalidate", "--sample", 1], ["rejudge"]):
+        assert site.records(*action, "DROPS", "B1", *REASON)[0]["verdict"] == "CONFIRM"
+
+
+def test_settling_an_oos_needs_a_result_and_an_investigation_and_new_evidence_still_counts(site):
+    site.measure("DROPS_B1_1", percent=92)
+    assert "no accepted AAS result" in site.command("settle", "DROPS", "B1", *REASON, code=1).stderr
+    site.upload(("DROPS_B1_1", 99))
+    assert "investigation" in site.command("settle", "DROPS", "B1", *REASON, code=1).stderr
+    site.command("settle", "DROPS", "B1", "--investigation", "INV-7", *REASON)
+    assert (site.batch("B1").verdict, site.batch("B1").result) == (Verdict.PASS, "99.0")
+    assert "99.0 % by AAS" in site.report("B1").read_text("utf-8") and len(site.check().pairs) == 1
+    site.measure("DROPS_B1_2", percent=90)
+    assert site.batch("B1").verdict is Verdict.OOS
+
+
+def test_a_settlement_falls_with_its_aas_result(site):
+    site.measure("DROPS_B1_1", percent=94.4)
+    site.upload(("DROPS_B1_1", 96))
+    site.command("settle", "DROPS", "B1", *REASON)
+    site.command("reference", "decide", 1, "reject", *REASON)
+    assert site.batch("B1").verdict is Verdict.CONFIRM
+
+
+def test_reassigning_withdraws_an_empty_batch_and_takes_the_verdict_along(site):
+    site.measure("DROPS_B1_1", percent=90)
+    site.command("reassign", *(f"DROPS_B1_1.{n}" for n in range(3)), "--product", "DROPS", "--batch", "B7", *REASON)
+    site.work()
+    assert (site.batch("B1").verdict, site.batch("B7").verdict) == (Verdict.WITHDRAWN, Verdict.OOS)
+    assert "reassigned DROPS_B1_1.0" in site.report("B1").read_text("utf-8") and not site.held
+
+
+def test_reassigning_resolves_a_measurement_under_two_names(site):
+    site.measure("DROPS_B1_1")
+    for n in range(3):
+        (site.inbox / f"DROPS_B1_1.{n}").rename(site.inbox / f"DROPS_B2_1.{n}")
+    site.work()
+    site.command("reassign", *site.held, "--product", "DROPS", "--batch", "B2", *REASON)
+    assert [line.verdict for line in site.lines()] == [Verdict.WITHDRAWN, Verdict.PASS] and not site.held
+
+
+def test_a_dismissed_file_is_not_held_again_and_its_batch_needs_rejudging(site):
+    (site.inbox / "DROPS_B1_1.9").write_bytes(b"junk")
+    site.measure("DROPS_B1_1")
+    site.command("dismiss", "DROPS_B1_1.9", *REASON)
+    site.work()
+    assert not site.held and site.batch("B1").verdict is Verdict.CONFIRM
+    assert site.records("rejudge", "DROPS", "B1", *REASON)[0]["verdict"] == "PASS"
+
+
+def test_a_signature_is_bound_to_what_the_signer_saw(site):
+    site.measure("DROPS_B1_1")
+    seen = site.seen("B1")
+    site.measure("DROPS_B1_1", replicates=1)
+    with pytest.raises(Refusal, match="changed since you saw it"):
+        actions.review(site.lab, seen, site.signature())
+    assert "at revision 1" in site.command("review", "DROPS", "B1", "--revision", 2, *REASON, code=1).stderr
+    site.command("review", "DROPS", "B1", "--revision", 1, *REASON)
+    assert "reviewed it as PASS, seeing revision 1" in site.report("B1").read_text("utf-8") and len(site.mails) == 1
+
+
+def test_with_accounts_the_command_line_needs_the_password_and_the_role(site):
+    site.measure("DROPS_B1_1", percent=90)
+    site.add_accounts()
+    assert "--user" in site.command("review", "DROPS", "B1", *REASON, code=1).stderr
+    assert "wrong" in site.command("review", "DROPS", "B1", "--user", "qa", *REASON, typed="guess\n", code=1).stderr
+    assert "needs the role qa" in site.signed("analyst", "review", "DROPS", "B1", code=1).stderr
+    with pytest.raises(NotAllowed):  # an analyst cannot move an OOS out of the way
+        moved = [reading.measurement for reading in site.readings("B1")]
+        actions.reassign(site.lab, moved, SampleName("DROPS", "B2", 1), site.signature("analyst"), site.seen("B1"))
+    site.signed("analyst", "acknowledge", site.records("alerts")[0]["alert"])
+    report = site.report("B1").read_text("utf-8")
+    assert (
+        "The analyst</b> acknowledged" in report and "(unsigned). Reason" not in report and not site.records("alerts")
+    )
+
+
+def test_who_submits_a_calibration_cannot_approve_it(bare_site, qcal, tmp_path):
+    (path := tmp_path / "iron.qcal").write_bytes(qcal)
+    bare_site.add_accounts()
+    for _ in range(2):
+        assert "another approves" in bare_site.signed("qa", "activate", path, "--name", "iron", code=1).stderr
+        bare_site.signed("qa", "submit", path)
+    assert "PASS window" in bare_site.signed("admin", "activate", path, "--name", "iron").stdout
+
+
+def test_accounts(bare_site):
+    site, twice = bare_site, f"{PASSWORD}\n{PASSWORD}\n"
+    assert (
+        "needs an enabled admin"
+        in site.command("user", "add", "a", "--role", "qa", *REASON, typed=twice, code=1).stderr
+    )
+    assert "10 to" in site.command("user", "add", "a", "--role", "admin", *REASON, typed="short\n", code=1).stderr
+    site.command("user", "add", "a", "--role", "admin", *REASON, typed=twice)
+    site.command("user", "add", "b", "--role", "QA", "--user", "a", *REASON, typed=twice)
+    assert "needs the role admin" in site.signed("b", "user", "change", "b", "--role", "admin", code=1).stderr
+    assert "needs an enabled admin" in site.signed("a", "user", "change", "a", "--disable", code=1).stderr
+    site.signed("a", "user", "change", "b", "--disable")
+    with pytest.raises(Refusal, match="wrong"):
+        site.signature("b")
+    site.command("user", "add", "c", "--role", "admin", "--recover", *REASON, typed=twice)
+    assert site.subjects == ["ACCOUNT RECOVERY: c"] and len(site.records("user", "list")) == 3
+    assert PASSWORD.encode() not in site.lab.db.path.read_bytes()
+
+
+def test_guessing_is_throttled_and_the_right_password_waits_too(bare_site):
+    bare_site.add_accounts()
+    for password, words in (*[("guess", "is wrong")] * 5, (PASSWORD, "too many")):
+        with pytest.raises(Refusal, match=words):
+            authenticate(bare_site.lab, "qa", password, bare_site.now)
+    bare_site.wait(minutes=11)
+    assert bare_site.signature("qa").signed
