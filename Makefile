@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheels
 
 demo: .venv/installed
 	$(BIN)/qcdaemon demo
@@ -14,6 +14,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# For an offline install: run it with the target's Python version and platform.
+wheels: | $(BIN)/pip
+	$(BIN)/pip wheel --quiet --wheel-dir wheels -r deploy/requirements.txt .
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

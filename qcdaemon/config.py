@@ -153,18 +153,26 @@ def read_schedule(text: str) -> tuple[str, int, int]:
     return days, int(found[2]), int(found[3])
 
 
+def _schedule(text: str) -> str:
+    read_schedule(text)
+    return text
+
+
+Schedule = Annotated[str, AfterValidator(_schedule)]
+
+
 class Checks(Section):
     folder: Place | None = None
-    schedule: str = "mon 06:00"
-    digest: str = "mon 07:00"
+    schedule: Schedule = "mon 06:00"
+    digest: Schedule = "mon 07:00"
     margin_percent: float | None = Field(default=None, gt=0, le=100)
     layout: tuple[Layout, ...] = ()
 
-    @field_validator("schedule", "digest")
-    @classmethod
-    def _readable(cls, text: str) -> str:
-        read_schedule(text)
-        return text
+
+class Backup(Section):
+    folder: Place
+    schedule: Schedule = "daily 02:00"
+    keep: int = Field(default=14, ge=1)
 
 
 class Console(Section):
@@ -215,6 +223,7 @@ class Settings(Section):
     email: Email | None = None
     checks: Checks = Checks()
     console: Console | None = None
+    backup: Backup | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -230,8 +239,8 @@ class Settings(Section):
                     f"instrument {instrument.name} names the product {instrument.product}, which is not defined."
                 )
         for watched in self.watched_folders:
-            if any(own.is_relative_to(watched) for own in (self.site.data, self.site.reports)):
-                raise Refusal(f"{watched} is only ever read, so `data` and `reports` must lie outside it.")
+            if any(own.is_relative_to(watched) for own in self.own_folders):
+                raise Refusal(f"{watched} is only ever read, so data, reports and backups must lie outside it.")
         for one, other in combinations(self.watched_folders, 2):
             if one.is_relative_to(other) or other.is_relative_to(one):
                 raise Refusal(f"the watched folders {one} and {other} overlap. Give each its own.")
@@ -241,6 +250,10 @@ class Settings(Section):
     def watched_folders(self) -> list[Path]:
         folders = [*(instrument.folder for instrument in self.instrument), self.checks.folder]
         return [folder for folder in folders if folder]
+
+    @property
+    def own_folders(self) -> list[Path]:
+        return [self.site.data, self.site.reports, *([self.backup.folder] if self.backup else [])]
 
     @cached_property
     def specifications(self) -> dict[str, Specification]:

@@ -51,10 +51,8 @@ def site(bare_site, qcal):
 
 @pytest.fixture
 def mail_server():
-    server = MailServer()
-    server.start()
-    yield server
-    server.stop()
+    with MailServer() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")

@@ -23,6 +23,13 @@ class MailServer:
         self.received = []  # (recipients, message)
         self.refused_addresses, self.refused_subjects = set(), set()
 
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
     def start(self):
         self._controller = Controller(self, hostname="127.0.0.1", port=self.port, **self._options)
         self._controller.start()

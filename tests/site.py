@@ -1,7 +1,6 @@
 """A simulated site for tests, driven one step at a time with a clock of its own."""
 
 import json
-import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +9,6 @@ from threading import Thread
 
 from click.testing import CliRunner
 
-from benchmarks.processes import COMMAND
 from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra
@@ -26,7 +24,7 @@ from qcdaemon.lab.references import import_references, take_in_references
 from qcdaemon.lab.signing import sign, unsigned
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.service.folder import Folder
 from qcdaemon.service.running import Service
 from qcdaemon.service.sending import send_pending
@@ -51,7 +49,7 @@ def eventually(condition, seconds=40):
     deadline = time.monotonic() + seconds
     while not (outcome := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        time.sleep(0.02)
     return outcome
 
 
@@ -202,6 +200,3 @@ class Site:
         finally:
             service.stop()
             thread.join()
-
-    def process(self, **options):
-        return subprocess.Popen([*COMMAND, "run", "--config", str(self.config)], **options)

@@ -87,8 +87,13 @@ def test_markup_and_formulas_stay_text(site, app, calibration):
     site.check()
     actions.review(site.lab, site.seen(batch), site.signature(reason=hostile))
     visitor = Visitor(app, "admin")
-    shown = {path: visitor.get(path).text for _, method, path in pages(app, calibration) if method == "GET"}
-    assert not [path for path, page in shown.items() if "<img" in page.lower() and path != "/batches.csv"]
+    shown = {
+        path: visitor.get(path).data.decode(errors="replace")
+        for _, method, path in pages(app, calibration)
+        if method == "GET"
+    }
+    downloads = ("/batches.csv", "/batches/1/bundle")
+    assert not [path for path, page in shown.items() if "<img" in page.lower() and path not in downloads]
     assert all("&lt;img" in shown[path] for path in ("/batches/1", "/audit", "/aas"))
     assert f"DROPS,'{batch}," in shown["/batches.csv"]
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(visitor.get("/batches.xlsx").data))

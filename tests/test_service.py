@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from benchmarks import sets
+from benchmarks.processes import running
 from tests.site import command, eventually, records
 
 SOIL_SITE = """
@@ -32,15 +33,12 @@ def test_real_files_from_calibration_to_the_managers_mail(data, bare_site, mail_
     tests = {
         name: float(row["value"]) for name, row in sets.reference(data, "soil_iron").items() if row["split"] == "test"
     }
-    with site.process() as service:
-        try:
-            eventually(lambda: site.records("status")[0]["running"])
-            for name in tests:
-                for path in (soil / "spectra").glob(f"{name}.*"):
-                    shutil.copy(path, site.inbox)
-            eventually(lambda: len(mail_server.received) == 19)
-        finally:
-            service.terminate()
+    with running(site):
+        eventually(lambda: site.records("status")[0]["running"])
+        for name in tests:
+            for path in (soil / "spectra").glob(f"{name}.*"):
+                shutil.copy(path, site.inbox)
+        eventually(lambda: len(mail_server.received) == 19)
     errors = [float(line["result"]) - tests[f"{line['batch']}_soil_cal"] for line in site.records("batches")]
     assert len(errors) == 19 and (sum(error**2 for error in errors) / 19) ** 0.5 < 1.99
     assert site.records("status")[0]["spectra"] == 57

@@ -9,29 +9,22 @@ import io
 import json
 import zipfile
 from dataclasses import fields, is_dataclass, replace
+from functools import cache
 from pathlib import Path
-from typing import Any
+from types import NoneType, UnionType
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from qcdaemon.calibration import acquisition, guards, library, pipeline, predictor
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.chemometrics import lssvm, preprocessing
 from qcdaemon.formats.files import read_bytes
-from qcdaemon.records import calibrations
 from qcdaemon.records.errors import Refusal, about
-from qcdaemon.records.spectra import Array, Flag
+from qcdaemon.records.spectra import Array, Flag, Indices
 
 FORMAT = 1
 MAX_BYTES = 1024 * 2**20
 KNOWN_ANSWERS = 5
 _SEAL = 64
-_TYPES: dict[str, type] = {
-    kind.__name__: kind
-    for module in (acquisition, guards, library, pipeline, predictor, lssvm, preprocessing, calibrations)
-    for kind in (Calibration, *vars(module).values())
-    if isinstance(kind, type) and is_dataclass(kind)
-}
 
 
 def lock(calibration: Calibration) -> bytes:
@@ -58,12 +51,13 @@ def unlock(data: bytes) -> Calibration:
         raise Refusal("the file was changed or damaged after it was locked. Use an intact copy, or calibrate again.")
     try:
         contents = _unzip(data)
-        document = json.loads(contents["calibration.json"])
+        document = json.loads(contents["calibration.json"], parse_constant=int)  # which refuses NaN
         if document["format"] != FORMAT:
             raise Refusal(f"its format is {document['format']}, and this version reads {FORMAT}. Upgrade qcdaemon.")
         members = _unzip(contents["arrays.npz"])
         arrays = {name.removesuffix(".npy"): np.load(io.BytesIO(npy)) for name, npy in members.items()}
-        calibration: Calibration = _unpack(document["calibration"], arrays)
+        calibration: Calibration = _unpack(Calibration, document["calibration"], arrays)
+        _require_consistent(calibration)
         with np.errstate(all="ignore"):
             agrees = np.allclose(_answers(calibration), document["known_answers"], rtol=1e-5, atol=1e-6)
         calibration = replace(calibration, digest=hashlib.sha256(data).hexdigest())
@@ -91,6 +85,17 @@ def _answers(calibration: Calibration) -> Array:
     )
 
 
+def _require_consistent(calibration: Calibration) -> None:
+    """Of what the known answers do not exercise."""
+    library, model, error = calibration.library, calibration.predictor, calibration.validation.uncertainty
+    shapes_fit = library.training().raw.shape[1:] == model.axis.shape and len(library.measurements) == len(library.raw)
+    axis_rises = (
+        np.array_equal(library.axis, model.axis) and np.all(np.diff(model.axis) > 0) and np.abs(model.axis).max() < 1e30
+    )
+    if not (shapes_fit and axis_rises and error == model.uncertainty and 0 < error.at(model.high) < 1e100):
+        raise ValueError("its parts do not agree")
+
+
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:
     if is_dataclass(value):
         packed = {field.name: _pack(getattr(value, field.name), arrays) for field in fields(value)}
@@ -99,22 +104,38 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
         name = str(len(arrays))
         arrays[name] = value
         return {"array": name}
-    if isinstance(value, Flag):
-        return {"flag": value.value}
     return [_pack(item, arrays) for item in value] if isinstance(value, tuple) else value
 
 
-def _unpack(value: Any, arrays: dict[str, Any]) -> Any:
-    match value:
-        case {"type": name, **packed}:
-            return _TYPES[name](**{str(key): _unpack(item, arrays) for key, item in packed.items()})
-        case {"array": name}:
-            return arrays[name]
-        case {"flag": name}:
-            return Flag(name)
-        case list():
-            return tuple(_unpack(item, arrays) for item in value)
-    return value
+def _unpack(kind: Any, value: Any, arrays: dict[str, Any]) -> Any:
+    """Led by the dataclasses' annotations, so that a file can hold nothing but what they declare."""
+    if type(value) is kind or (kind is float and type(value) is int):
+        return kind(value)
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin in (Union, UnionType):
+        if value is None and NoneType in parts:
+            return None
+        (kind,) = (
+            part
+            for part in parts
+            if part is not NoneType and (not is_dataclass(part) or part.__name__ == value["type"])
+        )  # type: ignore[union-attr]
+        return _unpack(kind, value, arrays)
+    if origin is tuple and isinstance(value, list):
+        kinds = parts[:1] * len(value) if parts[-1] is ... else parts
+        return tuple(_unpack(part, item, arrays) for part, item in zip(kinds, value, strict=True))
+    if kind in (Array, Indices):
+        return arrays[value["array"]].astype(np.float64 if kind == Array else np.intp, casting="same_kind", copy=False)
+    if kind is Flag:
+        return Flag(value)
+    return kind(**{name: _unpack(part, value[name], arrays) for name, part in _annotations(kind).items()})
+
+
+@cache
+def _annotations(kind: type) -> dict[str, Any]:
+    if not is_dataclass(kind):
+        raise TypeError(f"a value is not the {kind} that belongs there")
+    return get_type_hints(kind)
 
 
 def _npy(array: Array) -> bytes:

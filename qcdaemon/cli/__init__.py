@@ -3,10 +3,10 @@
 import io
 import sys
 
-from qcdaemon.cli import actions, calibrations, demo, references, site, spectra, users
+from qcdaemon.cli import actions, calibrations, demo, records, references, site, spectra, users
 from qcdaemon.cli.base import cli
 
-__all__ = ["actions", "calibrations", "demo", "main", "references", "site", "spectra", "users"]
+__all__ = ["actions", "calibrations", "demo", "main", "records", "references", "site", "spectra", "users"]
 
 
 def main() -> None:

@@ -17,11 +17,11 @@ from qcdaemon.cli.base import (
     open_lab,
     print_json,
     print_table,
-    printable,
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.words import printable
 
 if TYPE_CHECKING:
     from qcdaemon.lab.site import Lab

@@ -13,6 +13,7 @@ import click
 
 from qcdaemon.records import VERSION
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.words import printable
 
 if TYPE_CHECKING:
     from qcdaemon.lab.site import Lab
@@ -95,11 +96,6 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         for row in cells
     ]
     click.echo("\n".join([click.style(lines[0].rstrip(), bold=True), *map(str.rstrip, lines[1:])]))
-
-
-def printable(value: object) -> str:
-    text = str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 @contextmanager

@@ -16,15 +16,14 @@ from qcdaemon.cli.base import (
     open_lab,
     print_json,
     print_table,
-    printable,
     progress_bar,
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import about
-from qcdaemon.records.words import some
+from qcdaemon.records.words import printable, some
 
 if TYPE_CHECKING:
     from qcdaemon.calibration.locked import Calibration

@@ -15,13 +15,12 @@ from qcdaemon.cli.base import (
     open_lab,
     print_json,
     print_table,
-    printable,
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now, system_user
 from qcdaemon.records.errors import Refusal, about
-from qcdaemon.records.words import some
+from qcdaemon.records.words import printable, some
 
 
 @cli.group()
@@ -40,7 +39,6 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.formats.references import MAX_BYTES
     from qcdaemon.lab.references import import_references
-    from qcdaemon.lab.signing import system_user
     from qcdaemon.reporting.checks import upload_notice
 
     lab, data = open_lab(config), read_bytes(file, MAX_BYTES)
@@ -100,7 +98,6 @@ def decide(number: int, decision: str, identity: Identity, config: Path, as_json
 def check(config: Path, as_json: bool) -> None:
     """Check the active calibrations against AAS now."""
     from qcdaemon.lab.checking import run_checks
-    from qcdaemon.lab.signing import system_user
     from qcdaemon.reporting.checks import check_notice
     from qcdaemon.reporting.paths import record_path
 

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, printable
-from qcdaemon.records.clock import now
+from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table
+from qcdaemon.records.circumstances import now
+from qcdaemon.records.words import printable
 
 
 @cli.command()

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, explain, json_option, print_json, print_table, printable
+from qcdaemon.cli.base import PATH, cli, explain, json_option, print_json, print_table
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.words import printable
 
 if TYPE_CHECKING:
     from qcdaemon.records.spectra import Spectrum

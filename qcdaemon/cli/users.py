@@ -9,7 +9,7 @@ import click
 from qcdaemon.cli.base import cli, config_option, deliver, json_option, open_lab, print_json, print_table, report_done
 from qcdaemon.cli.identity import Identity, ask_password, identity_options
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 
 ROLES = click.Choice([role.value for role in Role], case_sensitive=False)
 

@@ -13,7 +13,7 @@ from qcdaemon.lab.signing import sign
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Signature
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 
 FORM_BYTES = 256 * 2**10

@@ -9,6 +9,7 @@ from flask.typing import ResponseReturnValue
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.console.bench import named_sample
 from qcdaemon.lab import actions
+from qcdaemon.lab.bundles import bundle
 from qcdaemon.lab.publishing import batch_report
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Role
@@ -16,6 +17,7 @@ from qcdaemon.records.batches import Revision
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.reporting.batch import batch_context, render_report, trend_chart
 from qcdaemon.reporting.exports import FORMATS
+from qcdaemon.reporting.paths import safe_name
 from qcdaemon.store import batches, mails
 
 pages = Blueprint("batches", __name__)
@@ -69,6 +71,14 @@ def report(test: int, revision: int) -> str:
         if issued.number == revision:
             return render_report(batch_report(lab(), issued), lab().letterhead())
     raise NotFound("there is no such revision.")
+
+
+@pages.get("/batches/<int:test>/bundle")
+@needs(Role.VIEWER)
+def auditors_bundle(test: int) -> Response:
+    found = batches.test(lab().db, test)
+    name = f"{safe_name(found.product)}_{safe_name(found.label)}.zip"
+    return send_file(io.BytesIO(bundle(lab(), found.product, found.batch)), as_attachment=True, download_name=name)
 
 
 @pages.post("/batches/reassign")

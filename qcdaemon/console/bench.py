@@ -12,7 +12,7 @@ from qcdaemon.lab.holds import held_files
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import SampleName
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.reporting.rendering import asset
 from qcdaemon.store import batches

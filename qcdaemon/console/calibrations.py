@@ -11,7 +11,7 @@ from qcdaemon.lab.comparing import prospects
 from qcdaemon.lab.history import calibration_histories
 from qcdaemon.lab.standing import in_use, lift_suspension, standing_of
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.reporting.checks import check_notice, render_check
 from qcdaemon.reporting.validation import render_validation

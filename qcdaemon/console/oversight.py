@@ -10,7 +10,7 @@ from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.lab import actions
 from qcdaemon.lab.health import problems
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.reports import AuditEntry
 from qcdaemon.store import audit, mails, queues
 

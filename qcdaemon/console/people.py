@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from qcdaemon.console.access import done, lab, needs, own_path, signature
 from qcdaemon.lab.accounts import add_account, change_account, sign_in, sign_out
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.store import accounts
 

@@ -11,7 +11,7 @@ from flask.typing import ResponseReturnValue
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.lab.references import decide_reference, import_references
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.reporting.checks import curve_chart, render_upload, upload_notice
 from qcdaemon.store import references

@@ -29,7 +29,7 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.lab.standing import lift_suspension
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
 from qcdaemon.reporting.checks import check_notice

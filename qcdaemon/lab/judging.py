@@ -30,9 +30,13 @@ class Occasion(Enum):
     REJUDGED = auto()  # the same, and the calibration's standing is taken afresh
 
 
+def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
+    return queues.to_judge(lab.db, now, timedelta(hours=lab.settings.site.incomplete_hours) + _RETRY)
+
+
 def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> int:
     """Judge the batches that have new records, except those with a file still `arriving`. Returns how many."""
-    pending = [key for key in queues.to_judge(lab.db, now) if key not in arriving]
+    pending = [key for key in due_batches(lab, now) if key not in arriving]
 
     def judge_all(keys: Sequence[tuple[str, str]]) -> None:
         with lab.db.transaction(now):
@@ -86,9 +90,10 @@ def _judge_test(
     judgement = judge(evidence)
     verdict, waiting = judgement.verdict, False
     if verdict is Verdict.INCOMPLETE:
-        due = min(now, batches.last_arrival(db, test.id)) + timedelta(hours=lab.settings.site.incomplete_hours)
-        if waiting := now < due:
-            queues.judge_later(db, test.product, test.batch, due)
+        wait, arrived = timedelta(hours=lab.settings.site.incomplete_hours), batches.last_arrival(db, test.id)
+        due = arrived + wait
+        if waiting := abs(now - arrived) < wait:  # either way, since the clock may have been put back
+            queues.judge_later(db, test.product, test.batch, min(due, now + wait))
 
     reported = batches.issued_revisions(db, test.id)[-1] if previous and previous.number else None
     if reported:

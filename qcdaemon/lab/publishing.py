@@ -1,6 +1,7 @@
 """Writing reports and putting mail in the outbox. Rendering happens outside any transaction."""
 
 import logging
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -40,14 +41,21 @@ def publish_pending(lab: Lab, now: datetime) -> int:
     return len(pending)
 
 
+def publish_all(lab: Lab, now: datetime) -> None:
+    while publish_pending(lab, now):
+        pass
+    write_index(lab)
+
+
 def write_index(lab: Lab) -> None:
     """Rewrite the page that lists the reports, if a batch has been judged since it was written."""
     path, version = lab.settings.site.reports / "index.html", str(batches.last_judgement_id(lab.db))
     if version != queues.memo(lab.db, "index") or not path.exists():
         lines = batches.lines(lab.db, batches.Search(), INDEX_BATCHES + 1)
         page = batch.render_index(lines[:INDEX_BATCHES], len(lines) > INDEX_BATCHES, lab.letterhead())
-        write_bytes(path, page.encode())
-        queues.set_memo(lab.db, "index", version)
+        with suppress(OSError):  # the reports show the same fault, and it must not hold up their mail
+            write_bytes(path, page.encode())
+            queues.set_memo(lab.db, "index", version)
 
 
 def batch_report(lab: Lab, revision: Revision) -> BatchReport:
@@ -75,7 +83,7 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
     letter = None
     try:
         path, letter = _render(lab, publication)
-        if path and letter.attachment:
+        if path and letter.attachment and (publication.mailed or not (lab.settings.site.reports / path).exists()):
             write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
     except Exception as error:  # one report must never stop the rest
         log.error("cannot publish %s %d: %s", publication.kind, publication.record, error)

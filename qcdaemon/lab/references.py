@@ -196,10 +196,7 @@ def _refuse_file(lab: Lab, arrival: Arrival, data: bytes, cause: str, now: datet
     if not queues.last_notice(lab.db, kind):
         log.warning("refused %s: %s", arrival.name, cause)
         summary = f"Nothing in it was imported: {cause}"
+        notice = Notice("REFUSED", f"AAS file {arrival.name}", "caution", summary, "Mend the file and save it again.")
         with lab.db.transaction(now):
-            queues.add_notice(
-                lab.db,
-                kind,
-                Notice("REFUSED", f"AAS file {arrival.name}", "caution", summary, "Mend the file and save it again."),
-            )
-            lab.db.audit("AAS file refused", arrival.name, {"cause": cause, "sha256": lab.db.keep(data)})
+            queues.add_notice(lab.db, kind, notice, lab.db.keep(data))
+            lab.db.audit("AAS file refused", arrival.name, cause)

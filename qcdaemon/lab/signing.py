@@ -1,6 +1,5 @@
 """Who is acting: passwords, their throttle, and signatures."""
 
-import getpass
 from datetime import datetime, timedelta
 from functools import cache
 
@@ -9,6 +8,7 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.accounts import Account
 from qcdaemon.records.batches import Signature
+from qcdaemon.records.circumstances import system_user
 from qcdaemon.records.errors import Refusal
 from qcdaemon.store import accounts
 
@@ -16,13 +16,6 @@ MAX_REASON = 1000
 MAX_PASSWORD = 200
 THROTTLE = timedelta(minutes=10)
 ATTEMPTS_AT_A_USER, ATTEMPTS_FROM_AN_ADDRESS = 5, 30
-
-
-def system_user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "unknown user"
 
 
 def unsigned(reason: str, now: datetime) -> Signature:

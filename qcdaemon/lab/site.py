@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,6 +14,8 @@ from qcdaemon.store import audit, files, queues
 from qcdaemon.store.database import Database
 
 DATABASE = "qcdaemon.sqlite"
+_MOST_CALIBRATIONS = 16
+_calibrations: dict[str, Calibration] = {}  # by digest, for all threads
 
 
 class Lab:
@@ -36,20 +37,15 @@ class Lab:
         self.db.close()
 
     def calibration(self, digest: str) -> Calibration:
-        return _stored_calibration(self.db.path, digest)
+        if (found := _calibrations.get(digest)) is None:
+            if len(_calibrations) >= _MOST_CALIBRATIONS:
+                _calibrations.clear()
+            found = _calibrations[digest] = unlock(self.db.content(digest))
+        return found
 
     def letterhead(self) -> Letterhead:
         site = self.settings.site
         return Letterhead(site.name, site.zone, site.simulated, self.db.head())
-
-
-@lru_cache(maxsize=16)
-def _stored_calibration(path: Path, digest: str) -> Calibration:
-    db = Database(path)
-    try:
-        return unlock(db.content(digest))
-    finally:
-        db.close()
 
 
 def record_settings(lab: Lab, now: datetime) -> None:

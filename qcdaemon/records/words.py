@@ -11,3 +11,9 @@ def some(names: Sequence[str], most: int = 5) -> str:
     """The first few names."""
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
+
+
+def printable(value: object) -> str:
+    """One line, with no terminal codes."""
+    text = str(value)
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)

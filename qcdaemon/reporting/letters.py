@@ -11,6 +11,7 @@ import css_inline
 
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice
+from qcdaemon.records.words import printable
 from qcdaemon.reporting.batch import batch_context, render_report
 from qcdaemon.reporting.rendering import render
 
@@ -65,7 +66,7 @@ def _letter(
     subject: str, template: str, context: dict[str, Any], audience: Audience, attachment: tuple[str, str] | None
 ) -> Letter:
     # Line breaks, and `=?`, which starts an encoded word that could decode to one, must not reach a header.
-    subject = "".join(letter if letter.isprintable() else " " for letter in subject).replace("=?", "= ?")
+    subject = printable(subject).replace("=?", "= ?")
     subject += " [simulated]" if context["letterhead"].simulated else ""
     html = css_inline.inline(render(f"mail/{template}.html.j2", subject=subject, **context))
     return Letter(subject, render(f"mail/{template}.txt.j2", **context), html, audience, attachment)

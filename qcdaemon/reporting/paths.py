@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 
 def safe_name(text: str) -> str:
-    return re.sub(r"[^A-Za-z0-9-]+", "-", text)[:60].strip("-")
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:60].strip("-")
 
 
 def report_path(test: int, product: str, batch: str, opened: datetime, revision: int) -> str:

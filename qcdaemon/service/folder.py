@@ -38,16 +38,14 @@ class Folder:
         self._waiting: dict[str, _Waiting] = {}
         self._next_listing = self._next_thorough = float("-inf")
         self.errors: list[OSError] = []  # of the last scan
-        self.is_empty = False
 
     def scan_if_due(self, now: float) -> None:
         """A scan is the truth. Listing names finds new files cheaply; a thorough scan finds rewritten ones too."""
         if now < self._next_listing:
             return
         thorough, started = now >= self._next_thorough, time.thread_time()
-        self.errors, self.is_empty = [], True
+        self.errors = []
         for entry in self._walk(str(self.path), [self.path.resolve()]):
-            self.is_empty = False
             name = self._name(entry.path)
             if thorough or (name not in self._done and name not in self._waiting):
                 with suppress(OSError):

@@ -1,131 +1,146 @@
-"""The service's threads. Each repeats one step against the database, so none can hold up another's work."""
+"""The service: workers that share nothing but the database, so that none can hold up another's work."""
 
+import json
 import logging
+import sqlite3
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from threading import Event, Thread
+from threading import Event
 
-from filelock import Timeout
 from threadpoolctl import threadpool_limits
 
-from qcdaemon.config import Settings, load_settings
-from qcdaemon.lab.health import service_lock
+from qcdaemon.config import load_settings
+from qcdaemon.lab.health import (
+    Problems,
+    announce_faults,
+    announced_faults,
+    fault_notice,
+    faults,
+    only_instance,
+    remember_mounts,
+)
 from qcdaemon.lab.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.service.delivery import deliver
-from qcdaemon.service.schedule import run_due
+from qcdaemon.service.journal import notify
+from qcdaemon.service.schedule import back_up_if_due, run_due
 from qcdaemon.service.scoring import Scoring
-from qcdaemon.service.sending import send_pending
+from qcdaemon.service.sending import send_at_once, send_pending
+from qcdaemon.service.workers import Steps, Worker
 from qcdaemon.store import queues
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 1.0
-LONGEST_BACKOFF = 30.0
-RETRY_REPORTS_SECONDS = 20.0
-INDEX_SECONDS = 2.0
 SCHEDULE_SECONDS = 5.0
+FAULT_GRACE_SECONDS = 3.0
+RETRY_REPORTS_SECONDS = 20.0
+RETRY_BACKUP_SECONDS = 600.0
+INDEX_PACE = 20  # the index waits this many times as long as it took to write
+STOP_SECONDS = 10.0
 
 
 def run_once(config: Path) -> None:
-    """Do all that is pending, waiting out the quiet period. Mail that cannot be sent stays in the outbox."""
-    with Lab.open(config) as lab, _only_instance(lab), threadpool_limits(1), closing(Scoring(lab)) as scoring:
+    """Do all that is pending, waiting out the quiet period."""
+    with (
+        Lab.open(config) as lab,
+        only_instance(lab.settings.site.data),
+        threadpool_limits(1),
+        closing(Scoring(lab)) as scoring,
+    ):
         while (more := scoring.step()) or scoring.is_waiting():
             time.sleep(0 if more else scoring.pause())
+        run_due(lab, now())
         queues.retry_publishing(lab.db)
         queues.retry_all_mail(lab.db)
-        run_due(lab, now())
         deliver(lab)
+        remember_mounts(lab)
+        announce_faults(lab, scoring.faults() | faults(lab), now())
+        if queues.to_publish(lab.db, 1):
+            deliver(lab)
+        back_up_if_due(lab, config, now())
 
 
 class Service:
     def __init__(self, config: Path) -> None:
         self._config, self._config_stamp = config, _stamp(config)
         self.settings = load_settings(config)
-        self._stopping, self._not_scoring = Event(), Event()
-        self._wake = {name: Event() for name in ("scoring", "publishing", "sending", "console")}
-        self.ready, self.console_is_up = Event(), Event()
+        self.ready, self.console_is_up, self._stopping, self._not_scoring = Event(), Event(), Event(), Event()
+        work = {"scoring": self._score, "publishing": self._publish, "mail": self._send, "console": self._host}
+        work |= {"backup": self._back_up, "monitoring": self._monitor}
+        self._workers = {
+            name: Worker(name, steps, lambda: self.settings, self._stopping) for name, steps in work.items()
+        }
+        self._faults: dict[str, Problems] = {}  # that only the service can see, by where they were found
+        self._told_directly: Problems = {}
 
     def stop(self) -> None:
         self._stopping.set()
-        for wake in self._wake.values():
-            wake.set()
+        for worker in self._workers.values():
+            worker.wake.set()
 
     def run(self) -> None:
-        """Until `stop` is called."""
-        with Lab(self.settings) as lab, _only_instance(lab), threadpool_limits(1):
-            queues.retry_all_mail(lab.db)
-            work = {"scoring": self._score, "publishing": self._publish, "sending": self._send, "console": self._host}
-            threads = [Thread(target=self._keep_at, args=job, name=job[0], daemon=True) for job in work.items()]
-            for thread in threads:
-                thread.start()
+        """Until `stop` is called. systemd's watchdog is fed only while no worker is stuck."""
+        Lab(self.settings).db.close()  # a database that cannot be opened is refused at once
+        with only_instance(self.settings.site.data), threadpool_limits(1):
+            for worker in self._workers.values():
+                worker.start()
             log.info("watching %s", ", ".join(map(str, self.settings.watched_folders)))
+            notify("READY=1")
             self.ready.set()
             while not self._stopping.wait(IDLE_SECONDS):
-                self._reload(lab)
-            for thread in threads:
-                thread.join(timeout=10)  # all work is transactional, so a step that hangs can be abandoned
+                self._reload()
+                if not any(worker.is_stalled for name, worker in self._workers.items() if name != "backup"):
+                    notify("WATCHDOG=1")
+            notify("STOPPING=1")
+            deadline = time.monotonic() + STOP_SECONDS  # all work is transactional, so a step can be abandoned
+            for worker in self._workers.values():
+                worker.join(max(0, deadline - time.monotonic()))
             log.info("stopped")
 
-    def _keep_at(self, name: str, work: Callable[[Lab], Iterator[float]]) -> None:
-        """`work` yields a pause after each step. It starts afresh after any error, or a change of settings."""
-        backoff, wake = 0.0, self._wake[name]
-        while not self._stopping.is_set():
-            try:
-                with Lab(self.settings) as lab, closing(work(lab)) as steps:  # type: ignore[type-var]
-                    for pause in steps:
-                        backoff = 0
-                        wake.wait(pause)
-                        wake.clear()
-                        if self._stopping.is_set() or lab.settings is not self.settings:
-                            break
-            except Exception as error:
-                backoff = min(2 * backoff or 1, LONGEST_BACKOFF)
-                log.error("%s failed, and is tried again in %.0f s: %s", name, backoff, error)
-                log.debug("where it failed", exc_info=True)
-                self._stopping.wait(backoff)
-
-    def _score(self, lab: Lab) -> Iterator[float]:
+    def _score(self, lab: Lab) -> Steps:
         next_schedule = float("-inf")
-        with closing(Scoring(lab, self._wake["scoring"])) as scoring:
+        with closing(Scoring(lab, self._workers["scoring"].wake)) as scoring:
             while True:
                 self._not_scoring.clear()
                 try:
-                    while scoring.step() and not self._stopping.is_set():
-                        pass
+                    while scoring.step():
+                        yield 0
                 finally:
                     self._not_scoring.set()
                 if time.monotonic() > next_schedule and not scoring.is_waiting():
                     run_due(lab, now())  # after what has arrived is in, so that a check sees the latest results
                     next_schedule = time.monotonic() + SCHEDULE_SECONDS
-                self._wake["publishing"].set()
+                self._faults["folders"] = scoring.faults()
+                self._workers["publishing"].wake.set()
                 time.sleep(0.02)  # lets a burst of events gather
                 yield min(scoring.pause(), IDLE_SECONDS)
 
-    def _publish(self, lab: Lab) -> Iterator[float]:
-        retried = indexed = float("-inf")
+    def _publish(self, lab: Lab) -> Steps:
+        next_retry = next_index = float("-inf")
         while True:
             self._not_scoring.wait(IDLE_SECONDS)  # rendering would compete with scoring for the interpreter
-            if time.monotonic() - retried > RETRY_REPORTS_SECONDS:
+            if time.monotonic() > next_retry:
                 queues.retry_publishing(lab.db)
-                retried = time.monotonic()
+                next_retry = time.monotonic() + RETRY_REPORTS_SECONDS
             if publish_pending(lab, now()):
-                self._wake["sending"].set()
+                self._workers["mail"].wake.set()
+                next_index = max(next_index, time.monotonic() + 0.2)  # the mail goes first
                 yield 0
                 continue
-            yield IDLE_SECONDS
-            if time.monotonic() - indexed > INDEX_SECONDS and not queues.to_publish(lab.db, 1):
-                indexed = time.monotonic()
+            if (started := time.monotonic()) > next_index:
                 write_index(lab)
+                next_index = started + INDEX_PACE * (time.monotonic() - started)
+            yield IDLE_SECONDS
 
-    def _send(self, lab: Lab) -> Iterator[float]:
+    def _send(self, lab: Lab) -> Steps:
+        queues.retry_all_mail(lab.db)
         while True:
             yield 0 if send_pending(lab, now()) else IDLE_SECONDS
 
-    def _host(self, lab: Lab) -> Iterator[float]:
+    def _host(self, lab: Lab) -> Steps:
         with ExitStack() as stack:
             if lab.settings.console:
                 from qcdaemon.service.hosting import hosted  # only a site with a console pays for Flask
@@ -135,23 +150,56 @@ class Service:
             while True:
                 yield IDLE_SECONDS
 
-    def _reload(self, lab: Lab) -> None:
+    def _back_up(self, lab: Lab) -> Steps:
+        next_try = float("-inf")
+        while True:
+            if time.monotonic() > next_try:
+                try:
+                    back_up_if_due(lab, self._config, now())
+                    self._faults["backup"] = {}
+                except (Refusal, OSError) as error:
+                    self._faults["backup"] = {"backup": f"The scheduled backup failed: {error}"}
+                    next_try = time.monotonic() + RETRY_BACKUP_SECONDS
+            yield SCHEDULE_SECONDS
+
+    def _monitor(self, lab: Lab) -> Steps:
+        while True:
+            own = {what: cause for found in list(self._faults.values()) for what, cause in found.items()}
+            for name, worker in self._workers.items():
+                if name != "mail" and (cause := worker.error or "it is stuck" * worker.is_stalled):
+                    what = "disk" if "disk" in cause else name
+                    own[what] = f"The service's {name} fails: {cause}. Check the disk and the log."
+            found = own | faults(lab)
+            try:
+                remember_mounts(lab)
+                queues.set_memo(lab.db, "service faults", json.dumps(own))
+                announce_faults(lab, found, now(), FAULT_GRACE_SECONDS, self._told_directly)
+                self._told_directly = {}
+            except sqlite3.OperationalError:
+                self._tell_directly(lab, found)
+            yield 2 * IDLE_SECONDS
+
+    def _tell_directly(self, lab: Lab, found: Problems) -> None:
+        """With a full disk, the outbox cannot hold the alert that says so."""
+        for what in found.keys() - self._told_directly.keys() - announced_faults(lab).keys():
+            with suppress(Refusal, OSError):
+                send_at_once(lab, fault_notice(what, found[what]), now())
+                self._told_directly[what] = found[what]
+
+    def _reload(self) -> None:
         """Take up changed settings. Wrong ones leave the last good ones in force."""
         if (stamp := _stamp(self._config)) == self._config_stamp:
             return
         self._config_stamp = stamp
         try:
-            self.settings = _reloaded(self._config, self.settings)
+            settings = load_settings(self._config)
+            if settings.site.data != self.settings.site.data:
+                raise Refusal(f"{self._config}: site.data changes only at a restart.")
+            self.settings, self._faults["settings"] = settings, {}
             log.info("the settings were reloaded")
         except (Refusal, OSError) as error:
-            log.error("%s\nThe last good settings stay in force.", error)
-
-
-def _reloaded(config: Path, old: Settings) -> Settings:
-    new = load_settings(config)
-    if new.site.data != old.site.data:
-        raise Refusal(f"{config}: site.data changes only at a restart.")
-    return new
+            self._faults["settings"] = {"settings": f"{error} The last good settings stay in force."}
+            log.error("%s", self._faults["settings"]["settings"])
 
 
 def _stamp(path: Path) -> int | None:
@@ -159,16 +207,3 @@ def _stamp(path: Path) -> int | None:
         return path.stat().st_mtime_ns
     except OSError:
         return None
-
-
-@contextmanager
-def _only_instance(lab: Lab) -> Iterator[None]:
-    lock = service_lock(lab)
-    try:
-        lock.acquire(timeout=1)  # `status` holds it for an instant
-    except Timeout:
-        raise Refusal(f"{lab.settings.site.data}: another qcdaemon is serving this site. Stop it first.") from None
-    try:
-        yield
-    finally:
-        lock.release()

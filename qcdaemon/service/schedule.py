@@ -1,4 +1,4 @@
-"""The check and the digest, on APScheduler's triggers in the site's time zone.
+"""The check, the digest and the backup, on APScheduler's triggers in the site's time zone.
 
 The database, not a scheduler's memory, knows which periods are done. So a run missed during downtime happens once at
 the next start, and a local time that occurs twice, or a clock put back, does not repeat one.
@@ -6,11 +6,13 @@ the next start, and a local time that occurs twice, or a clock put back, does no
 
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from apscheduler.triggers.cron import CronTrigger
 
 from qcdaemon.config import read_schedule
+from qcdaemon.lab.backups import back_up, prune
 from qcdaemon.lab.checking import run_checks
 from qcdaemon.lab.digest import send_digest
 from qcdaemon.lab.site import Lab
@@ -27,6 +29,13 @@ def run_due(lab: Lab, now: datetime) -> None:
         send_digest(lab, now, day)
 
 
+def back_up_if_due(lab: Lab, config: Path, now: datetime) -> None:
+    if (backup := lab.settings.backup) and (day := _due(lab, "backup", backup.schedule, now)):
+        backup.folder.mkdir(parents=True, exist_ok=True)
+        back_up(lab, config, backup.folder, SERVICE, now, day)
+        prune(backup.folder, backup.keep)
+
+
 def _due(lab: Lab, job: str, schedule: str, now: datetime) -> str | None:
     """The local date of the latest scheduled time, if that run is still to be done."""
     began, zone = checks.first_activated(lab.db), lab.settings.site.zone
@@ -35,7 +44,7 @@ def _due(lab: Lab, job: str, schedule: str, now: datetime) -> str | None:
     return day if began and began < latest and not checks.period_is_done(lab.db, job, day) else None
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _latest(schedule: str, zone: ZoneInfo, minute: datetime) -> datetime:
     days, hour, at_minute = read_schedule(schedule)
     trigger = CronTrigger(day_of_week=days, hour=hour, minute=at_minute, timezone=zone)

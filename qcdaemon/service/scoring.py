@@ -12,13 +12,13 @@ from qcdaemon.formats.files import Arrival
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.holds import announce_held, take_up_held
 from qcdaemon.lab.intake import take_in
-from qcdaemon.lab.judging import judge_pending
+from qcdaemon.lab.judging import due_batches, judge_pending
 from qcdaemon.lab.references import take_in_references
 from qcdaemon.lab.site import Lab, record_settings
-from qcdaemon.records.clock import now
+from qcdaemon.records.circumstances import now
 from qcdaemon.service.events import Hints
 from qcdaemon.service.folder import Folder
-from qcdaemon.store import calibrations, files, queues
+from qcdaemon.store import calibrations, files
 
 _FILES_AT_ONCE, _BYTES_AT_ONCE = 500, 32 * 2**20
 
@@ -59,10 +59,17 @@ class Scoring:
             self._activations = activations
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
-        if queues.to_judge(self.lab.db, now()):
+        if due_batches(self.lab, now()):
             judge_pending(self.lab, now(), self._arriving_batches())
         announce_held(self.lab, now())
         return False
+
+    def faults(self) -> dict[str, str]:
+        """Subfolders that the last scan could not read."""
+        errors = ((watch.folder.path, error) for watch in self._watches for error in watch.folder.errors[:1])
+        return {
+            f"folder {path}": f"{error.filename} cannot be read ({error.strerror}). Check it." for path, error in errors
+        }
 
     def is_waiting(self) -> bool:
         return any(watch.folder.arriving() for watch in self._watches)

@@ -11,6 +11,8 @@ from qcdaemon.config import Email
 from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.reports import Notice
+from qcdaemon.reporting import letters
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.store import queues
 from qcdaemon.store.queues import Mail
@@ -30,6 +32,8 @@ def send_pending(lab: Lab, now: datetime) -> int:
     due = queues.due_mail(lab.db, now, _AT_ONCE)
     if not due:
         return 0
+    # If the disk is full, this fails first; otherwise the mail would go again and again, never marked as sent.
+    queues.set_memo(lab.db, "last sending", now.isoformat())
     try:
         with _transport(lab) as send:
             queues.set_memo(lab.db, "mail server", "")
@@ -40,6 +44,19 @@ def send_pending(lab: Lab, now: datetime) -> int:
         queues.set_memo(lab.db, "mail server", str(error))
         raise
     return len(due)
+
+
+def send_at_once(lab: Lab, notice: Notice, now: datetime) -> None:
+    """Past the outbox, and with no record: for a test, or when nothing can be stored."""
+    if not (email := lab.settings.email):
+        raise Refusal("there is no [email] section, so mails are written to the reports folder")
+    letter, recipients = letters.notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
+    with connected(email) as server:
+        refused = server.sendmail(
+            email.sender, recipients, letters.wire_form(letters.address(letter, email.sender, recipients, now))
+        )
+    if refused:
+        raise Refusal(f"the server refused {', '.join(refused)}")
 
 
 @contextmanager

@@ -111,8 +111,8 @@ def last_arrival(db: Database, test: int) -> datetime:
     return datetime.fromisoformat(db.value("SELECT at FROM result WHERE test = ? ORDER BY id DESC LIMIT 1", test))
 
 
-def is_settled(db: Database, test: int) -> bool:
-    return bool(db.row("SELECT 1 FROM settlement WHERE test = ?", test))
+def is_settled(db: Database, test: int, by_entry: int | None = None) -> bool:
+    return bool(db.row("SELECT 1 FROM settlement WHERE test = ? AND entry <= coalesce(?, entry)", test, by_entry))
 
 
 def measurement_count(db: Database) -> int:

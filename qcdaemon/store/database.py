@@ -57,7 +57,7 @@ class Database:
         self.run("BEGIN IMMEDIATE")
         try:
             self._now = stamp(now)
-            self._entry = 1 + (self.value("SELECT seq FROM sqlite_sequence WHERE name = 'audit'") or 0)
+            self._entry = 1 + self.last_entry()
             yield
             assert not self._unsealed, f"no audit entry covers the new rows of {list(self._unsealed)}"
             self.run("COMMIT" if commit else "ROLLBACK")
@@ -86,6 +86,10 @@ class Database:
         self.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *entry, entry_hash(self.head(), entry))
         self._unsealed.clear()
         self._entry += 1
+
+    def last_entry(self) -> int:
+        """The highest number ever given, even if that entry has since been deleted."""
+        return self.value("SELECT seq FROM sqlite_sequence WHERE name = 'audit'") or 0
 
     def head(self) -> str:
         return self.value("SELECT hash FROM audit ORDER BY id DESC LIMIT 1") or ""

@@ -21,6 +21,10 @@ def is_latest_version(db: Database, instrument: str, path: str, sha256: str | No
     return bool(db.value(sql, sha256, path, instrument))
 
 
+def numbered(db: Database, number: int) -> Row:
+    return db.rows("SELECT * FROM file WHERE id = ?", number)[0]
+
+
 def versions(db: Database, measurement: str) -> list[Row]:
     """The files that hold the measurement, oldest first."""
     return db.rows("SELECT * FROM file WHERE measurement = ? ORDER BY id", measurement)

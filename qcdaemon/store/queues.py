@@ -39,9 +39,10 @@ def judge_any_product_later(db: Database, batch: str) -> None:
     db.run("INSERT OR REPLACE INTO to_judge SELECT product, batch, '', NULL FROM test WHERE batch = ?", batch)
 
 
-def to_judge(db: Database, now: datetime) -> list[tuple[str, str]]:
-    sql = "SELECT product, batch FROM to_judge WHERE due <= ? ORDER BY due, rowid"
-    return [(row[0], row[1]) for row in db.rows(sql, stamp(now))]
+def to_judge(db: Database, now: datetime, longest: timedelta = timedelta(days=999)) -> list[tuple[str, str]]:
+    """One that is due farther ahead than the `longest` wait was queued before the clock was put back."""
+    sql = "SELECT product, batch FROM to_judge WHERE due <= ? OR due > ? ORDER BY due, rowid"
+    return [(row[0], row[1]) for row in db.rows(sql, stamp(now), stamp(now + longest))]
 
 
 def postpone_judging(db: Database, product: str, batch: str, due: datetime, error: str) -> None:
@@ -80,8 +81,8 @@ def publishing_error(db: Database) -> str | None:
     return db.value("SELECT error FROM to_publish WHERE error IS NOT NULL LIMIT 1")
 
 
-def add_notice(db: Database, kind: str, notice: Notice) -> int:
-    number = db.add("notice", kind=kind, detail=to_json(notice))
+def add_notice(db: Database, kind: str, notice: Notice, sha256: str | None = None) -> int:
+    number = db.add("notice", kind=kind, detail=to_json(notice), sha256=sha256)
     publish_later(db, "notice", number)
     return number
 

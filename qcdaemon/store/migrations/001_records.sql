@@ -100,7 +100,8 @@ CREATE TABLE judgement (
 CREATE INDEX judgement_test ON judgement (test, id, verdict);
 
 CREATE TABLE notice (
-    id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL
+    id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL, kind TEXT NOT NULL, detail TEXT NOT NULL,
+    sha256 TEXT REFERENCES content  -- of the file that it is about
 );
 CREATE INDEX notice_kind ON notice (kind);
 

@@ -1,0 +1,89 @@
+"""A backlog against a plain script in the same run; then reports and latency: python -m benchmarks.backlog [FILES]"""
+
+import os
+import sqlite3
+import sys
+import time
+from contextlib import closing
+
+import brukeropusreader
+import numpy as np
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.kernel_ridge import KernelRidge
+
+from benchmarks.processes import running
+from benchmarks.sites import batches_of, fresh_site, qcal
+from qcdaemon.calibration.qcal import unlock
+from qcdaemon.chemometrics.preprocessing import snv, within
+from qcdaemon.demo.story import write_spectra
+from qcdaemon.store import queues
+from tests.mail_server import MailServer
+from tests.site import eventually
+
+QUIET = 0.1  # as the harness sets it
+
+
+def plain_script(site):
+    """brukeropusreader, scikit-learn, a synced copy and a commit for each file. No guards, verdicts or audit trail."""
+    data = unlock(qcal()).library.training()
+    region = within(data.axis, [(1500, 900)])
+    pls = PLSRegression(3, scale=False).fit(x := snv(data.raw[:, region])[0], data.y)
+    ridge = KernelRidge(kernel="rbf").fit(pls.transform(x), data.y)
+    (archive := site.folder / "archive").mkdir()
+    with closing(sqlite3.connect(archive / "results.sqlite")) as db:
+        db.execute("CREATE TABLE result (file TEXT, value REAL)")
+        started = time.perf_counter()
+        for path in site.inbox.iterdir():
+            y = np.array(brukeropusreader.read_file(str(path))["AB"])[::-1]
+            (value,) = ridge.predict(pls.transform(snv(y[None, region])[0]))
+            with (archive / path.name).open("wb") as copy:
+                copy.write(path.read_bytes())
+                copy.flush()
+                os.fsync(copy.fileno())
+            with db:
+                db.execute("INSERT INTO result VALUES (?, ?)", (path.name, value))
+        return time.perf_counter() - started
+
+
+def backlog(count):
+    server = MailServer()
+    with fresh_site() as site, server:
+        site.edit("", server.settings())
+        for spectra in batches_of(site.simulator, count):
+            write_spectra(site.inbox, spectra)
+        os.sync()
+        count, started = count // 3 * 3, time.perf_counter()
+        with running(site) as service:
+            eventually(lambda: site.lab.db.value("SELECT max(id) FROM result") == count, 600)
+            scored = time.perf_counter() - started
+            eventually(lambda: not queues.to_judge(site.lab.db, site.now), 600)
+            judged = time.perf_counter() - started
+            eventually(lambda: len(server.received) >= count // 3, 1800)
+            each = (time.perf_counter() - started - judged) / (count // 3)
+            peak = service.megabytes("VmHWM")
+        plain = plain_script(site)
+        print(f"{count} files; the plain script does {count / plain:.0f} a second, not counting its start")
+        for what, seconds in (("scored and stored", scored), ("and judged", judged)):
+            print(f"  {what}, from launch: {count / seconds:.0f} a second, {plain / seconds:.1f} times as fast")
+        print(f"  report and mail: {1000 * each:.0f} ms a batch; peak memory {peak:.0f} MB")
+
+
+def latency(count=60):
+    server, delays = MailServer(), []
+    with fresh_site() as site, server:
+        site.edit("", server.settings())
+        with running(site):
+            time.sleep(3)
+            for number, spectra in enumerate(batches_of(site.simulator, 3 * count), 1):
+                write_spectra(site.inbox, spectra[:2])
+                time.sleep(0.3 + number % 7 / 10)
+                write_spectra(site.inbox, spectra[2:])
+                written = time.perf_counter()
+                eventually(lambda number=number: len(server.received) >= number)
+                delays.append(time.perf_counter() - written - QUIET)
+    print(f"last file to mail, less the quiet period: p95 {np.percentile(delays, 95):.2f} s, worst {max(delays):.2f} s")
+
+
+if __name__ == "__main__":
+    backlog(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+    latency()

@@ -1,0 +1,55 @@
+#!/usr/bin/env bash
+# Install qcdaemon as a system service, or upgrade it. Run it as root, from a checkout; it is safe to run again.
+#   deploy/install.sh           takes the pinned packages from the package index
+#   deploy/install.sh WHEELS    takes everything from a folder that `make wheels` filled, with no network
+set -euo pipefail
+umask 022
+
+deploy=$(cd "$(dirname "$0")" && pwd)
+home=/opt/qcdaemon
+site=/var/lib/qcdaemon
+release=$home/$(date +%Y%m%d-%H%M%S)
+
+[ "$(id -u)" = 0 ] || { echo "Run this as root." >&2; exit 1; }
+id qcdaemon >/dev/null 2>&1 || useradd --system --user-group --home-dir $site --shell /usr/sbin/nologin qcdaemon
+install -d -o qcdaemon -g qcdaemon -m 750 $site
+as_service() { (cd $site && runuser -u qcdaemon -- "$@"); }
+
+# The new release is built beside the old one, so a failure here leaves the running service as it was.
+trap 'rm -rf "$release"' ERR
+"${PYTHON:-/usr/bin/python3}" -m venv "$release"
+if [ $# -gt 0 ]; then
+  "$release/bin/pip" install --quiet --no-index --find-links "$1" -r "$deploy/requirements.txt" qcdaemon
+else
+  "$release/bin/pip" install --quiet -r "$deploy/requirements.txt" "$deploy/.."
+fi
+runuser -u qcdaemon -- "$release/bin/qcdaemon" --version
+if [ ! -e $site/qcdaemon.toml ]; then
+  as_service "$release/bin/qcdaemon" init $site
+elif [ -e $home/current ]; then
+  as_service $home/current/bin/qcdaemon backup $site/before-upgrade.backup
+fi
+trap - ERR
+
+previous=$(readlink $home/current || true)
+ln -sfn "$release" $home/current
+find $home -mindepth 1 -maxdepth 1 -type d -name '[0-9]*-[0-9]*' ! -path "$release" ! -path "$previous" -exec rm -rf {} +
+
+# Commands run as the service's user, so that no file in the site ends up belonging to root.
+cat > /usr/local/bin/qcdaemon <<WRAPPER
+#!/bin/sh
+export QCDAEMON_CONFIG="\${QCDAEMON_CONFIG:-$site/qcdaemon.toml}"
+[ "\$(id -u)" = 0 ] || exec $home/current/bin/qcdaemon "\$@"
+exec runuser -u qcdaemon -- $home/current/bin/qcdaemon "\$@"
+WRAPPER
+chmod 755 /usr/local/bin/qcdaemon
+install -m 644 "$deploy/qcdaemon.service" /etc/systemd/system/
+
+if [ -d /run/systemd/system ]; then
+  systemctl daemon-reload
+  systemctl enable qcdaemon
+  systemctl restart qcdaemon
+else
+  echo "systemd is not running, so the service was not started."
+fi
+echo "Installed. Edit $site/qcdaemon.toml, then run: sudo qcdaemon doctor"

@@ -1,0 +1,128 @@
+"""Commands that look after the records: doctor, audit, backup, restore and export."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, report_done
+from qcdaemon.records.circumstances import now, system_user
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.words import printable
+
+
+@cli.command()
+@click.option("--mail", is_flag=True, help="Also send a test mail to every recipient.")
+@config_option
+@json_option
+def doctor(mail: bool, config: Path, as_json: bool) -> None:
+    """Try everything that the service needs, and give the remedy for what fails."""
+    from qcdaemon.service.doctor import examine
+
+    findings = list(examine(config, now(), mail))
+    for finding in findings if as_json else ():
+        print_json(vars(finding))
+    if not as_json:
+        print_table(("", "Check"), [("OK" if f.ok else "FAILED", f"{f.check}: {f.detail}") for f in findings])
+    if not all(finding.ok for finding in findings):
+        raise SystemExit(1)
+
+
+@cli.group()
+def audit() -> None:
+    """Verify or read the audit trail."""
+
+
+@audit.command()
+@click.option("--head", default="", help="An audit trail head from an old mail, which must be in the chain.")
+@config_option
+@json_option
+def verify(head: str, config: Path, as_json: bool) -> None:
+    """Check the chain, the records and the kept files, and work out every stored result again."""
+    from qcdaemon.lab import verifying
+
+    lab = open_lab(config)
+    found = verifying.verify(lab, head)
+    if as_json:
+        print_json({"ok": not found.faults, **vars(found)})
+    if found.faults:
+        lines = [f"{lab.db.path} fails verification. Keep a copy of it, and tell QA.", *map(printable, found.faults)]
+        raise Refusal("\n  ".join(lines))
+    if not as_json:
+        click.echo(
+            f"All {found.entries} entries, their records, the kept files and the results agree. Head: {found.head}"
+        )
+
+
+@audit.command("list")
+@click.argument("words", default="")
+@config_option
+@json_option
+def list_entries(words: str, config: Path, as_json: bool) -> None:
+    """Print the audit trail, or its entries that hold WORDS."""
+    from qcdaemon.store.audit import entries
+
+    lab = open_lab(config)
+    found, zone = entries(lab.db, words)[::-1], lab.settings.site.zone
+    for entry in found if as_json else ():
+        print_json(vars(entry) | {"at": entry.at.isoformat()})
+    if not as_json:
+        rows = [
+            (e.id, f"{e.at.astimezone(zone):%Y-%m-%d %H:%M:%S}", e.actor, f"{e.action}: {e.subject} {e.detail:.200}")
+            for e in found
+        ]
+        print_table(("Entry", "When", "Who", "What"), rows)
+
+
+@cli.command()
+@click.argument("file", type=PATH)
+@config_option
+@json_option
+def backup(file: Path, config: Path, as_json: bool) -> None:
+    """Write a verified copy of all records, while the service runs. If FILE is a folder, the name is dated."""
+    from qcdaemon.lab.backups import back_up
+
+    report_done(f"Wrote and verified {back_up(open_lab(config), config, file, system_user(), now())}", as_json)
+
+
+@cli.command()
+@click.argument("file", type=PATH)
+@click.option("--replace", is_flag=True, help="Set aside the records that the site has now.")
+@config_option
+@json_option
+def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
+    """Verify a backup and make it the site's records. Stop the service first."""
+    from qcdaemon.lab import backups
+    from qcdaemon.lab.publishing import publish_all
+
+    backups.restore(file, config, system_user(), now(), replace)
+    publish_all(open_lab(config), now())
+    report_done(f"Restored {file}. Files still in the watched folders are taken in when the service runs.", as_json)
+
+
+@cli.command()
+@click.argument("file", type=PATH)
+@click.option("--product", default="")
+@click.option("--batch", default="")
+@click.option("--verdict", default="")
+@config_option
+@json_option
+def export(file: Path, product: str, batch: str, verdict: str, config: Path, as_json: bool) -> None:
+    """Write the batches to a .csv or .xlsx FILE, or an auditor's bundle for one --product and --batch to a .zip."""
+    from qcdaemon.formats.files import write_bytes
+    from qcdaemon.reporting.exports import FORMATS
+    from qcdaemon.store import batches
+
+    lab, form = open_lab(config), file.suffix.lower()[1:]
+    if form == "zip" and product and batch:
+        from qcdaemon.lab.bundles import bundle
+
+        write_bytes(file, bundle(lab, product, batch))
+    elif form in FORMATS:
+        write_bytes(
+            file, FORMATS[form](batches.lines(lab.db, batches.Search(batch, product, verdict)), lab.settings.site.zone)
+        )
+    else:
+        raise click.UsageError("FILE must end in .csv or .xlsx; or in .zip, with --product and --batch.")
+    report_done(f"Wrote {file}", as_json)

@@ -1,0 +1,86 @@
+"""Backup and restore. A backup is one SQLite file: the records, the kept files and the settings file's text."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from itertools import chain
+from pathlib import Path
+
+from qcdaemon.config import load_settings
+from qcdaemon.lab.health import only_instance
+from qcdaemon.lab.site import DATABASE, Lab
+from qcdaemon.records.errors import Refusal
+from qcdaemon.store import checks, copying, queues, verifying
+from qcdaemon.store.database import Database
+
+_DATED = "qcdaemon-????????-??????.backup"
+
+
+def back_up(lab: Lab, config: Path, target: Path, user: str, now: datetime, period: str | None = None) -> Path:
+    """Into a folder, the name is dated. An earlier backup is replaced only by one that has been verified."""
+    if target.is_dir():
+        target /= f"qcdaemon-{now:%Y%m%d-%H%M%S}.backup"
+    if target.exists() and target.stat().st_size and not copying.is_backup(target):
+        raise Refusal(f"{target}: exists and is not a backup, so it was left as it is. Give another name.")
+    with _verified_copy(lab.db.path, target) as copy:
+        queues.set_memo(copy, "settings file", config.read_text(encoding="utf-8-sig"))
+        copying.mark_as_backup(copy, True)
+        head = copy.head()
+    with lab.db.transaction(now):
+        checks.finish_period(lab.db, "backup", period)
+        lab.db.audit("backup made", str(target), {"head": head}, user)
+    return target
+
+
+def prune(folder: Path, keep: int) -> None:
+    for old in sorted(folder.glob(_DATED))[:-keep]:
+        old.unlink()
+
+
+def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool = False) -> None:
+    """Records that are already there are set aside, never deleted. A missing settings file is restored too."""
+    if not copying.is_backup(backup):
+        raise Refusal(f"{backup}: this is not a backup. Give a file that `qcdaemon backup` wrote.")
+    if not config.exists():
+        config.parent.mkdir(parents=True, exist_ok=True)
+        config.write_text(copying.settings_file(backup), encoding="utf-8")
+    data = load_settings(config).site.data
+    data.mkdir(mode=0o750, parents=True, exist_ok=True)
+    live, restored = data / DATABASE, data / f"{DATABASE}.restored"
+    with only_instance(data):
+        if live.exists() and _has_records(live) and not replace:
+            raise Refusal(f"{live} holds records. Give --replace to set them aside and restore the backup.")
+        with _verified_copy(backup, restored) as copy, copy.transaction(now):
+            copying.mark_as_backup(copy, False)
+            copying.start_afresh(copy)
+            copy.audit("backup restored", backup.name, {"head": copy.head()}, user)
+        for suffix in ("-journal", ""):  # a journal left by a crash belongs to the old file
+            if (old := data / f"{DATABASE}{suffix}").exists():
+                old.rename(data / f"replaced-{now:%Y%m%d-%H%M%S-%f}.sqlite{suffix}")
+        restored.rename(live)
+
+
+@contextmanager
+def _verified_copy(source: Path, target: Path) -> Iterator[Database]:
+    draft = target.with_name(f".{target.name}.part")
+    draft.unlink(missing_ok=True)
+    try:
+        with closing(copying.copy_database(source, draft)) as copy:
+            faults = chain(copying.structure_faults(copy), verifying.chain_faults(copy), verifying.content_faults(copy))
+            if fault := next(faults, None):
+                raise Refusal(f"{source} fails verification, so it was not copied. {fault} Use an earlier backup.")
+            yield copy
+        draft.replace(target)
+    except sqlite3.DatabaseError as error:
+        raise Refusal(f"{source} cannot be copied to {target}: {error}. Check both, and the free space.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _has_records(path: Path) -> bool:
+    try:
+        with closing(Database(path)) as db:
+            return copying.has_records(db)
+    except sqlite3.DatabaseError:
+        return True  # damaged, and so for a person to set aside

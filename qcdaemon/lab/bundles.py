@@ -1,0 +1,73 @@
+"""An auditor's bundle: all that the site holds about one batch, as a zip that needs no qcdaemon to read."""
+
+import hashlib
+import io
+import json
+import zipfile
+
+from qcdaemon.lab.publishing import batch_report
+from qcdaemon.lab.site import Lab
+from qcdaemon.quality.gates import product_gates
+from qcdaemon.records import VERSION
+from qcdaemon.records.errors import NotFound
+from qcdaemon.records.spectra import id_key
+from qcdaemon.reporting.batch import render_report
+from qcdaemon.reporting.paths import safe_name
+from qcdaemon.reporting.validation import render_validation
+from qcdaemon.store import batches, dossier
+
+_README = """\
+{product} {batch}, from {site}, by qcdaemon {version}.{simulated}
+
+records.json    every stored row about the batch: each attempt, verdict, AAS result, signature and audit entry
+raw/            each version of each measurement's file, byte for byte; records.json gives its original name
+damaged/        files that named the batch but could not be read, if any
+aas/            the uploads that held its AAS results
+calibrations/   the locked calibrations and their validation reports
+reports/        each revision of its report, drawn again from the records
+SHA256SUMS      check with `sha256sum -c SHA256SUMS`
+
+`qcdaemon predict calibrations/FILE.qcal raw` reproduces the predictions.
+Audit trail head: {head}
+"""
+
+
+def bundle(lab: Lab, product: str, batch: str) -> bytes:
+    db, letterhead, members = lab.db, lab.letterhead(), {}
+    tests = batches.tests_of(db, id_key(product), id_key(batch))
+    if not tests:
+        raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
+    rows = dossier.rows_about(db, tests[0].product, tests[0].batch)
+    for folder, table, column in (("raw", "file", "path"), ("aas", "upload", "file")):
+        for row in filter(lambda row: row["sha256"], rows[table]):
+            stem, _, suffix = row[column].rpartition("/")[2].rpartition(".")
+            kept = folder if table == "upload" or row["acquired"] else "damaged"
+            members[f"{kept}/{row['id']}-{safe_name(stem)}.{safe_name(suffix)}"] = db.content(row["sha256"])
+    for basis in rows["basis"]:
+        test = batches.test(db, basis["test"], basis["id"])
+        calibration = lab.calibration(test.activation.digest)
+        gates = {test.product: product_gates(calibration.validation, test.specification)}
+        page = render_validation(calibration.validation, calibration.anatomy(), calibration.digest, gates)
+        members[f"calibrations/{calibration.digest[:12]}.qcal"] = db.content(calibration.digest)
+        members[f"calibrations/{calibration.digest[:12]}.html"] = page.encode()
+    for number, test in enumerate(tests, 1):
+        for revision in batches.issued_revisions(db, test.id):
+            page = render_report(batch_report(lab, revision), letterhead)
+            members[f"reports/test{number}-revision{revision.number}.html"] = page.encode()
+    members["records.json"] = json.dumps(rows, indent=1, ensure_ascii=False).encode()
+    facts = {
+        "site": letterhead.site,
+        "head": letterhead.audit_head,
+        "simulated": " Simulated data." * letterhead.simulated,
+    }
+    members["README.txt"] = _README.format(
+        product=tests[0].product, batch=tests[0].label, version=VERSION, **facts
+    ).encode()
+    members["SHA256SUMS"] = "".join(
+        f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in members.items()
+    ).encode()
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, data in members.items():
+            archive.writestr(name, data)
+    return file.getvalue()

@@ -1,0 +1,84 @@
+"""`doctor`: each thing that the service needs, tried, with the remedy for what fails."""
+
+import sqlite3
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from qcdaemon.calibration.qcal import unlock
+from qcdaemon.config import load_settings
+from qcdaemon.lab.health import is_running, problems
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.reports import Audience, Notice
+from qcdaemon.service.sending import send_at_once
+from qcdaemon.store import accounts, calibrations
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    ok: bool
+    detail: str
+
+
+def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding]:
+    try:
+        lab = Lab(load_settings(config))
+    except Refusal as refusal:
+        yield Finding("settings", False, str(refusal))
+        return
+    except (OSError, sqlite3.Error) as error:
+        yield Finding(
+            "database", False, f"{error}. Check the data folder's permissions and space, or restore a backup."
+        )
+        return
+    with lab:
+        settings, running = lab.settings, is_running(lab)
+        yield Finding("settings", True, f"{config} is valid; the service is {'' if running else 'not '}running.")
+        well = {f"folder {folder}": "It can be read." for folder in settings.watched_folders}
+        well |= {"disk": "There is room."} | {
+            f"product {p.code}": "Its calibration meets the gates." for p in settings.product
+        }
+        found = problems(lab, now, running)
+        yield from (Finding(what, what not in found, text) for what, text in (well | found).items())
+        for folder in settings.own_folders:
+            yield _tried(
+                f"folder {folder}",
+                "It can be written to.",
+                "Let the service's user write there.",
+                partial(_write_to, folder),
+            )
+        for activation in calibrations.active(lab.db).values():
+            replay = partial(_replay, lab, activation.digest)
+            yield _tried(f"calibration {activation.name}", "It reproduces its known answers.", "", replay)
+        if settings.console and not accounts.every(lab.db):
+            yield Finding("console", False, "Nobody can sign in. Run `qcdaemon user add NAME --role admin`.")
+        if mail:
+            notice = Notice("TEST", "mail from qcdaemon doctor", "plain", "Mail reaches you.", audience=Audience.BOTH)
+            yield _tried(
+                "test mail",
+                "The server accepted it.",
+                "Check the [email] settings.",
+                partial(send_at_once, lab, notice, now),
+            )
+
+
+def _tried(check: str, success: str, remedy: str, attempt: Callable[[], object]) -> Finding:
+    try:
+        attempt()
+    except (Refusal, OSError) as error:
+        return Finding(check, False, f"{str(error).rstrip('.')}. {remedy}".strip())
+    return Finding(check, True, success)
+
+
+def _write_to(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+
+
+def _replay(lab: Lab, digest: str) -> None:
+    unlock(lab.db.content(digest))

@@ -1,0 +1,43 @@
+"""Every stored row about one batch."""
+
+import json
+from typing import Any
+
+from qcdaemon.store.database import Database
+
+_TESTS = "SELECT id FROM test WHERE batch = :batch AND product = :product"
+_MEASUREMENTS = f"SELECT measurement FROM result WHERE test IN ({_TESTS})"
+_NAMED = "SELECT file FROM hold WHERE batch = :batch AND coalesce(product, :product) = :product"
+_FILES = f"SELECT id FROM file WHERE measurement IN ({_MEASUREMENTS}) UNION {_NAMED}"
+_REFERENCES = "FROM reference WHERE batch = :batch AND product = :product"
+_ACTIVATIONS = f"FROM activation WHERE id IN (SELECT activation FROM basis WHERE test IN ({_TESTS}))"
+_MAILS = f"SELECT id FROM mail WHERE kind = 'batch' AND record IN (SELECT id FROM judgement WHERE test IN ({_TESTS}))"
+_CONDITIONS = {
+    "test": f"id IN ({_TESTS})",
+    **dict.fromkeys(("basis", "judgement", "settlement"), f"test IN ({_TESTS})"),
+    **dict.fromkeys(("result", "invalidation"), f"measurement IN ({_MEASUREMENTS})"),
+    "file": f"id IN ({_FILES})",
+    "hold": f"file IN ({_FILES})",
+    "hold_end": f"hold IN (SELECT id FROM hold WHERE file IN ({_FILES}))",
+    "reference": f"id IN (SELECT id {_REFERENCES})",
+    "reference_state": f"reference IN (SELECT id {_REFERENCES})",
+    "upload": f"sha256 IN (SELECT sha256 {_REFERENCES})",
+    "activation": f"id IN (SELECT id {_ACTIVATIONS})",
+    "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS} UNION
+                     SELECT signature FROM reference_state WHERE reference IN (SELECT id {_REFERENCES}))""",
+    "mail": f"id IN ({_MAILS})",
+    "delivery": f"mail IN ({_MAILS})",
+}
+
+
+def rows_about(db: Database, product: str, batch: str) -> dict[str, list[dict[str, Any]]]:
+    names = {"product": product, "batch": batch}
+    found = {
+        table: [
+            dict(row) for row in db.connection.execute(f"SELECT * FROM {table} WHERE {condition} ORDER BY id", names)
+        ]
+        for table, condition in _CONDITIONS.items()
+    }
+    entries = json.dumps([row["entry"] for rows in found.values() for row in rows])
+    sql = "SELECT * FROM audit WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id"
+    return found | {"audit": [dict(row) for row in db.rows(sql, entries)]}
