@@ -16,6 +16,7 @@ from benchmarks.sites import batches_of, fresh_site, qcal
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.chemometrics.preprocessing import snv, within
 from qcdaemon.demo.story import write_spectra
+from qcdaemon.records.circumstances import now
 from qcdaemon.store import queues
 from tests.mail_server import MailServer
 from tests.site import eventually
@@ -54,11 +55,11 @@ def backlog(count):
         os.sync()
         count, started = count // 3 * 3, time.perf_counter()
         with running(site) as service:
-            eventually(lambda: site.lab.db.value("SELECT max(id) FROM result") == count, 600)
+            eventually(lambda: site.lab.db.value("SELECT max(id) FROM result") == count, 100)
             scored = time.perf_counter() - started
-            eventually(lambda: not queues.to_judge(site.lab.db, site.now), 600)
+            eventually(lambda: not queues.to_judge(site.lab.db, now()), 100)
             judged = time.perf_counter() - started
-            eventually(lambda: len(server.received) >= count // 3, 1800)
+            eventually(lambda: time.sleep(0.2) or not queues.unsent_mail(site.lab.db), 400)
             each = (time.perf_counter() - started - judged) / (count // 3)
             peak = service.megabytes("VmHWM")
         plain = plain_script(site)
@@ -69,17 +70,19 @@ def backlog(count):
 
 
 def latency(count=60):
-    server, delays = MailServer(), []
+    server, delays, model = MailServer(), [], unlock(qcal())
     with fresh_site() as site, server:
         site.edit("", server.settings())
         with running(site):
             time.sleep(3)
             for number, spectra in enumerate(batches_of(site.simulator, 3 * count), 1):
+                if any(prediction.flags for prediction in model.predict(spectra)):
+                    continue  # it would wait for a fourth spectrum
                 write_spectra(site.inbox, spectra[:2])
                 time.sleep(0.3 + number % 7 / 10)
                 write_spectra(site.inbox, spectra[2:])
                 written = time.perf_counter()
-                eventually(lambda number=number: len(server.received) >= number)
+                eventually(lambda: len(server.received) > len(delays))
                 delays.append(time.perf_counter() - written - QUIET)
     print(f"last file to mail, less the quiet period: p95 {np.percentile(delays, 95):.2f} s, worst {max(delays):.2f} s")
 

@@ -38,14 +38,12 @@ def crash(site, calm, server, kills, files):
     assert [site.lab.db.value(f"SELECT count(*) FROM {table}") for table in ("file", "result")] == [
         3 * len(batches)
     ] * 2
-    assert not verify(site.lab).faults and all(
-        site.report(batch).stat().st_size for batch in list(outcome(site))[:: kills // 5]
-    )
+    assert not verify(site.lab).faults and all(line["report"] for line in site.records("batches") if line["revision"])
     ids = defaultdict(list)
     for _, message in server.received:
         if "DROPS B" in message["Subject"]:
             ids[message["Subject"]].append(message["Message-ID"])
-    assert len(ids) == len(batches) and all(len(set(sent)) == 1 for sent in ids.values())
+    assert len(ids) == sum(line.revision for line in site.lines()) and all(len(set(sent)) == 1 for sent in ids.values())
     return sum(len(sent) > 1 for sent in ids.values())
 
 

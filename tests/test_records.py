@@ -93,6 +93,7 @@ def test_a_live_backup_restores_to_the_same_batches_and_reports(busy, tmp_path):
         assert "another qcdaemon" in busy.command("restore", tmp_path / "a.backup", "--replace", code=1).stderr
     elsewhere = ("--config", tmp_path / "new" / "qcdaemon.toml")
     command("restore", tmp_path / "a.backup", *elsewhere)
+    command("run", "--once", *elsewhere)
     command("audit", "verify", "--head", busy.lab.db.value("SELECT hash FROM audit WHERE id = 9"), *elsewhere)
     old, new = busy.records("batches"), records("batches", *elsewhere)
     assert [line | {"report": None} for line in old] == [line | {"report": None} for line in new] and all(

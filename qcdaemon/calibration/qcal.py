@@ -115,11 +115,8 @@ def _unpack(kind: Any, value: Any, arrays: dict[str, Any]) -> Any:
     if origin in (Union, UnionType):
         if value is None and NoneType in parts:
             return None
-        (kind,) = (
-            part
-            for part in parts
-            if part is not NoneType and (not is_dataclass(part) or part.__name__ == value["type"])
-        )  # type: ignore[union-attr]
+        options = [part for part in parts if part is not NoneType]
+        kind = options[0] if len(options) == 1 else {part.__name__: part for part in options}[value["type"]]
         return _unpack(kind, value, arrays)
     if origin is tuple and isinstance(value, list):
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts

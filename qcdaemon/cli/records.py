@@ -94,11 +94,9 @@ def backup(file: Path, config: Path, as_json: bool) -> None:
 def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
     """Verify a backup and make it the site's records. Stop the service first."""
     from qcdaemon.lab import backups
-    from qcdaemon.lab.publishing import publish_all
 
     backups.restore(file, config, system_user(), now(), replace)
-    publish_all(open_lab(config), now())
-    report_done(f"Restored {file}. Files still in the watched folders are taken in when the service runs.", as_json)
+    report_done(f"Restored {file}. The service will write any missing reports, and take in newer files.", as_json)
 
 
 @cli.command()

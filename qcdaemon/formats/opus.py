@@ -86,8 +86,8 @@ def read_opus(data: bytes, name: str) -> Spectrum:
         serial=_text(instrument.get("srn"), codec),
         sample_name=_text(sample.get("snm"), codec),
         operator=_text(sample.get("cnm"), codec),
-        acquired=_time(status),
-        background=_time(background),
+        acquired=_time(status.get("dat"), status.get("tim")),
+        background=_time(background.get("dat"), background.get("tim")),
         resolution=float(resolution) if _is_number(resolution) and resolution is not None else None,
         scans=scans if isinstance(scans, int) else None,
         processing=_processing(history),
@@ -165,16 +165,23 @@ def _points(block: bytes, status: Parameters) -> tuple[Array, Array]:
     with np.errstate(all="ignore"):
         stored = parse_data(block, form)[: status["npt"]].astype(np.float64)
         y = stored * factor
-        x = np.linspace(status["fxv"], status["lxv"], len(y))
     low, high = float(y.min()), float(y.max())
     # Values that are not finite have no extremes to compare; the `signal` flag deals with them.
     if math.isfinite(low + high):
         for found, recorded in ((low, status.get("mny")), (high, status.get("mxy"))):
             if not isinstance(recorded, float) or not math.isclose(found, recorded, rel_tol=1e-6):
                 raise _damaged("its spectrum does not match its recorded extremes")
-    if not np.isfinite(x).all():
-        raise _damaged("its axis is not finite")
-    return x, y
+    return _axis(status["fxv"], status["lxv"], len(y)), y
+
+
+@lru_cache(maxsize=4)
+def _axis(first: float, last: float, count: int) -> Array:
+    """Shared by all files on one grid, and so read-only."""
+    if max(abs(first), abs(last)) > 1e30:
+        raise _damaged("its axis is out of all range")
+    x = np.linspace(first, last, count)
+    x.flags.writeable = False
+    return x
 
 
 @lru_cache(maxsize=8)
@@ -190,8 +197,9 @@ def _text(value: object, codec: str) -> str | None:
     return None if value is None else str(value).encode("latin-1", "replace").decode(codec, "replace")
 
 
-def _time(status: Parameters) -> datetime | None:
-    date, time = _DATE.match(str(status.get("dat"))), _TIME.match(str(status.get("tim")))
+@lru_cache(maxsize=8)  # many spectra share a background
+def _time(dat: object, tim: object) -> datetime | None:
+    date, time = _DATE.match(str(dat)), _TIME.match(str(tim))
     if not date or not time:
         return None
     day, month, year = map(int, date.groups())

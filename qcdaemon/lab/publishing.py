@@ -83,7 +83,11 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
     letter = None
     try:
         path, letter = _render(lab, publication)
-        if path and letter.attachment and (publication.mailed or not (lab.settings.site.reports / path).exists()):
+        if (
+            path
+            and letter.attachment
+            and not (publication.only_if_missing and (lab.settings.site.reports / path).exists())
+        ):
             write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
     except Exception as error:  # one report must never stop the rest
         log.error("cannot publish %s %d: %s", publication.kind, publication.record, error)

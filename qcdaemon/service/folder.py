@@ -50,6 +50,7 @@ class Folder:
             if thorough or (name not in self._done and name not in self._waiting):
                 with suppress(OSError):
                     self._note(name, entry.path, entry.stat(), now)
+        self._waiting = dict(sorted(self._waiting.items()))  # so that a backlog comes in batch by batch
         cost = time.thread_time() - started
         if thorough:
             self._next_thorough = now + max(_THOROUGH_PACE[0], _THOROUGH_PACE[1] * cost)

@@ -49,7 +49,7 @@ def start_afresh(db: Database) -> None:
     db.run("DELETE FROM seen")
     db.run("DELETE FROM memo WHERE key = 'index'")
     for kind, ids in (("batch", "judgement WHERE issued"), ("check", "calibration_check"), ("upload", "upload")):
-        db.run(f"INSERT INTO to_publish (kind, record, mailed) SELECT ?, id, 0 FROM {ids}", kind)
+        db.run(f"INSERT INTO to_publish (kind, record, mailed, only_if_missing) SELECT ?, id, 0, 1 FROM {ids}", kind)
 
 
 def _reader(path: Path) -> sqlite3.Connection:

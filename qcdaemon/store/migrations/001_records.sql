@@ -56,7 +56,7 @@ CREATE TABLE test (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
     product TEXT NOT NULL, batch TEXT NOT NULL, label TEXT NOT NULL, opened TEXT NOT NULL
 );
-CREATE INDEX test_batch ON test (batch, product);
+CREATE INDEX test_batch ON test (batch, product, opened);
 CREATE INDEX test_opened ON test (opened);
 CREATE INDEX test_product ON test (product, opened);
 
@@ -132,8 +132,11 @@ CREATE INDEX to_judge_due ON to_judge (due);
 
 CREATE TABLE to_publish (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL, record INTEGER NOT NULL, mailed INTEGER NOT NULL, error TEXT
+    kind TEXT NOT NULL, record INTEGER NOT NULL, mailed INTEGER NOT NULL, error TEXT,
+    only_if_missing INTEGER NOT NULL DEFAULT 0
 );
+
+CREATE INDEX to_publish_order ON to_publish (mailed DESC, id) WHERE error IS NULL;
 
 CREATE TABLE outbox (
     mail INTEGER PRIMARY KEY REFERENCES mail, audience TEXT NOT NULL, reached TEXT NOT NULL DEFAULT '[]',
