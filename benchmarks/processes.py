@@ -12,7 +12,7 @@ COMMAND = [sys.executable, "-m", "qcdaemon"]
 
 
 def measured(*arguments):
-    """Seconds, and the peak of memory in MB."""
+    """Seconds, and the peak of memory in MB, which is at least this process's own."""
     started = time.perf_counter()
     process = subprocess.Popen([*COMMAND, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)

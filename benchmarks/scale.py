@@ -52,11 +52,11 @@ def commands(site):
     ]
     for arguments in (*alone, *repeatable, *once):
         config = [] if arguments in alone else ["--config", site.config]
-        seconds, megabytes = min(measured(*arguments, *config) for _ in range(1 if arguments in once else 3))
+        seconds, _ = min(measured(*arguments, *config) for _ in range(1 if arguments in once else 3))
         name = " ".join(getattr(part, "name", part) for part in arguments[:2])
-        print(f"  {name:28} {seconds:6.2f} s {megabytes:5.0f} MB", flush=True)
-    seconds, megabytes = measured("restore", here / "a.backup", "--config", here / "new" / "qcdaemon.toml")
-    print(f"  {'restore':28} {seconds:6.2f} s {megabytes:5.0f} MB")
+        print(f"  {name:28} {seconds:6.2f} s", flush=True)
+    seconds, _ = measured("restore", here / "a.backup", "--config", here / "new" / "qcdaemon.toml")
+    print(f"  {'restore':28} {seconds:6.2f} s")
 
 
 def pages(site):

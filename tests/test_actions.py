@@ -35,6 +35,7 @@ def test_rejudging_takes_todays_settings_and_old_reports_stay(site):
     assert (site.batch("B1").verdict, site.batch("B1").spectra) == (Verdict.PASS, 3) and first[1].read_bytes() == first[
         0
     ]
+    assert "90.0 %" in site.records("audit", "list", "settings changed")[0]["detail"]
 
 
 def test_no_signed_action_gives_a_pass_on_spectra_while_the_calibration_is_suspended(site):
@@ -59,12 +60,42 @@ def test_settling_an_oos_needs_a_result_and_an_investigation_and_new_evidence_st
     assert site.batch("B1").verdict is Verdict.OOS
 
 
-def test_a_settlement_falls_with_its_aas_result(site):
-    site.measure("DROPS_B1_1", percent=94.4)
+def test_a_settlement_falls_with_its_aas_result_and_another_does_not_revive_it(site):
+    site.measure("DROPS_B1_1", percent=90)
     site.upload(("DROPS_B1_1", 96))
-    site.command("settle", "DROPS", "B1", *REASON)
+    site.command("settle", "DROPS", "B1", "--investigation", "INV-1", *REASON)
     site.command("reference", "decide", 1, "reject", *REASON)
-    assert site.batch("B1").verdict is Verdict.CONFIRM
+    assert site.batch("B1").verdict is Verdict.OOS
+    site.upload(("DROPS_B1_1", 97))
+    assert site.records("rejudge", "DROPS", "B1", *REASON)[0]["verdict"] == "OOS"
+    site.command("audit", "verify")
+
+
+def test_an_aas_result_outside_the_limits_counts_for_a_withdrawn_batch(site):
+    site.measure("DROPS_B1_1")
+    site.command("reassign", *(f"DROPS_B1_1.{n}" for n in range(3)), "--product", "DROPS", "--batch", "B2", *REASON)
+    site.upload(("DROPS_B1_1", 88))
+    assert site.subjects[-1].startswith("OOS: DROPS B1")
+
+
+def test_an_analyst_moves_a_whole_test_but_picks_no_spectra_out_of_one(site):
+    site.drop("DROPS_B1_1")
+    site.measure("DROPS_B1_2", percent=85, replicates=2)
+    site.add_accounts()
+    names, elsewhere = [reading.file for reading in site.readings("B1")], ("--product", "DROPS", "--batch", "B2")
+    assert "needs the role qa" in site.signed("analyst", "reassign", *names[3:], *elsewhere, code=1).stderr
+    site.signed("analyst", "reassign", *names, *elsewhere)
+    assert site.batch("B2").verdict is Verdict.CONFIRM
+
+
+def test_a_dismissal_shows_on_the_batch_that_the_files_named_and_can_be_undone(site):
+    site.measure("DRPS_B1_1", percent=85)
+    names = list(site.held)
+    site.command("dismiss", *names, "--reason", "thought to be a trial")
+    site.measure("DROPS_B1_1")
+    assert "thought to be a trial" in site.report("B1").read_text("utf-8")
+    site.command("reassign", *names, "--product", "DROPS", "--batch", "B1", "--sample", 2, *REASON)
+    assert site.batch("B1").verdict is Verdict.OOS
 
 
 def test_reassigning_withdraws_an_empty_batch_and_takes_the_verdict_along(site):

@@ -224,6 +224,7 @@ def test_every_subfolder_is_read(site, tmp_path):
     write_spectra(tmp_path / "elsewhere", site.spectra("DROPS_B2_1"))
     (site.inbox / "link").symlink_to(tmp_path / "elsewhere")
     (site.inbox / "loop").symlink_to(site.inbox)
+    (site.inbox / "itself").symlink_to("itself")
     site.work()
     assert [line.batch for line in site.lines()] == ["B1", "B2"] and site.lab.db.value("SELECT count(*) FROM file") == 6
 

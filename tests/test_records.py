@@ -102,7 +102,8 @@ def test_a_live_backup_restores_to_the_same_batches_and_reports(busy, tmp_path):
 
 
 def test_backup_and_restore_never_destroy_anything(site, tmp_path):
-    site.command("backup", backup := tmp_path / "a.backup")
+    for _ in range(2):
+        site.command("backup", backup := tmp_path / "a.backup")
     for precious in (site.config, site.lab.db.path):
         assert "left as it is" in site.command("backup", precious, code=1).stderr
     site.measure("DROPS_B1_1")
@@ -115,6 +116,9 @@ def test_backup_and_restore_never_destroy_anything(site, tmp_path):
     site.command("restore", backup, "--replace")
     assert not site.records("batches") and len(list(site.lab.db.path.parent.glob("replaced-*"))) == 1
     assert site.records("run", "--once")[0]["spectra"] == 3  # still in the folder, so taken in again
+    assert site.subjects[0] == "RESTORED: a.backup" and list((site.folder / "reports").glob("replaced-*/*/DROPS_B1_*"))
+    site.lab.db.path.unlink()
+    assert "records that this site lacks" in site.command("backup", backup, code=1).stderr
 
 
 def test_scheduled_backups_keep_the_latest_few(site):

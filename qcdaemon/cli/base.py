@@ -30,6 +30,10 @@ config_option = click.option(
     metavar="FILE",
     help="The site's settings [default: $QCDAEMON_CONFIG, else ./qcdaemon.toml].",
 )
+verdict_option = click.option(
+    "--verdict",
+    type=click.Choice(["PASS", "CONFIRM", "INCOMPLETE", "INVALID", "OOS", "WITHDRAWN"], case_sensitive=False),
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, and nothing else.")
 
 
@@ -56,6 +60,8 @@ def explain(error: Exception) -> str:
 
     if isinstance(error, Refusal):
         return str(error)
+    if isinstance(error, OverflowError | UnicodeEncodeError):
+        return f"an argument is too large a number, or is not valid text ({error}). Type it again."
     if isinstance(error, OSError):
         return f"{error.filename or 'a file'}: {error.strerror or error}. Check the path, its permissions and the disk."
     if isinstance(error, sqlite3.Error):

@@ -6,7 +6,17 @@ from pathlib import Path
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, report_done
+from qcdaemon.cli.base import (
+    PATH,
+    cli,
+    config_option,
+    json_option,
+    open_lab,
+    print_json,
+    print_table,
+    report_done,
+    verdict_option,
+)
 from qcdaemon.records.circumstances import now, system_user
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.words import printable
@@ -96,17 +106,17 @@ def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
     from qcdaemon.lab import backups
 
     backups.restore(file, config, system_user(), now(), replace)
-    report_done(f"Restored {file}. The service will write any missing reports, and take in newer files.", as_json)
+    report_done(f"Restored {file}. The service will write the reports again, and take in newer files.", as_json)
 
 
 @cli.command()
 @click.argument("file", type=PATH)
 @click.option("--product", default="")
 @click.option("--batch", default="")
-@click.option("--verdict", default="")
+@verdict_option
 @config_option
 @json_option
-def export(file: Path, product: str, batch: str, verdict: str, config: Path, as_json: bool) -> None:
+def export(file: Path, product: str, batch: str, verdict: str | None, config: Path, as_json: bool) -> None:
     """Write the batches to a .csv or .xlsx FILE, or an auditor's bundle for one --product and --batch to a .zip."""
     from qcdaemon.formats.files import write_bytes
     from qcdaemon.reporting.exports import FORMATS
@@ -118,9 +128,10 @@ def export(file: Path, product: str, batch: str, verdict: str, config: Path, as_
 
         write_bytes(file, bundle(lab, product, batch))
     elif form in FORMATS:
-        write_bytes(
-            file, FORMATS[form](batches.lines(lab.db, batches.Search(batch, product, verdict)), lab.settings.site.zone)
-        )
+        lines = batches.lines(lab.db, batches.Search(product=product, verdict=verdict or "", batch=batch))
+        if not lines and (product or batch):
+            raise Refusal("no batch matches. `qcdaemon batches` lists them.")
+        write_bytes(file, FORMATS[form](lines, lab.settings.site.zone))
     else:
         raise click.UsageError("FILE must end in .csv or .xlsx; or in .zip, with --product and --batch.")
     report_done(f"Wrote {file}", as_json)

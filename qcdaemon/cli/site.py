@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table
+from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, verdict_option
 from qcdaemon.records.circumstances import now
 from qcdaemon.records.words import printable
 
@@ -50,11 +50,11 @@ def run(once: bool, verbose: bool, config: Path, as_json: bool) -> None:
 
 @cli.command()
 @click.option("--product", default="")
-@click.option("--verdict", default="")
+@verdict_option
 @click.option("--search", default="", help="Part of a batch number.")
 @config_option
 @json_option
-def batches(product: str, verdict: str, search: str, config: Path, as_json: bool) -> None:
+def batches(product: str, verdict: str | None, search: str, config: Path, as_json: bool) -> None:
     """List the batches, oldest first."""
     import os
 
@@ -62,7 +62,7 @@ def batches(product: str, verdict: str, search: str, config: Path, as_json: bool
     from qcdaemon.store import batches
 
     lab = open_lab(config)
-    lines, site = batches.lines(lab.db, batches.Search(search, product, verdict))[::-1], lab.settings.site
+    lines, site = batches.lines(lab.db, batches.Search(search, product, verdict or ""))[::-1], lab.settings.site
     if as_json:
         for line in lines:
             name = report_path(line.test, line.product, line.batch, line.opened, line.revision)

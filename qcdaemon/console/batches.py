@@ -59,9 +59,12 @@ def batch(test: int) -> str:
     db = lab().db
     if not (revision := batches.latest_revision(db, test)):
         raise NotFound("there is no such batch, or it has yet to be judged.")
-    context = batch_context(batch_report(lab(), revision), lab().letterhead())
+    context = batch_context(batch_report(lab(), revision, to_date=True), lab().letterhead())
     history = {"revisions": batches.issued_revisions(db, test), "mails": mails.of_test(db, test)}
-    return render_template("console/batch.html.j2", **context, **history)
+    same_batch = batches.lines(db, batches.Search(product=context["test"].product, batch=context["test"].batch))
+    return render_template(
+        "console/batch.html.j2", **context, **history, others=[b for b in same_batch if b.test != test]
+    )
 
 
 @pages.get("/batches/<int:test>/revisions/<int:revision>")

@@ -35,7 +35,7 @@ def rejudge(lab: Lab, seen: int, signature: Signature) -> Revision:
     """Score and judge the batch again with today's settings and calibration."""
     with _acting(lab, seen, signature, Occasion.REJUDGED) as (test, revision):
         specification = lab.settings.specification(test.product)
-        if specification is None or batches.is_settled(lab.db, test.id):
+        if specification is None or revision.judgement.settled:
             raise Refusal(
                 "it was settled by AAS; settle it again instead."
                 if specification
@@ -81,53 +81,56 @@ def review(lab: Lab, seen: int, signature: Signature) -> Revision:
 def reassign(
     lab: Lab, measurements: Collection[str], to: SampleName, signature: Signature, seen: int | None = None
 ) -> Revision:
-    """Move misnamed measurements, held or placed, to the sample that they belong to.
+    """Move misnamed measurements to the sample that they belong to. `seen` is of the test that they leave, if any.
 
-    An analyst may do so unless that could improve a reported verdict. Without `seen`, all must be held.
+    An analyst may move those that are in no batch, or a whole test that has nothing against it. Picking spectra out
+    of a test could turn it into a PASS, so that needs QA.
     """
     signature.role.require(Role.ANALYST)
-    if not (
-        lab.settings.specification(to.product)
-        and 0 < len(to.batch) <= 200
-        and to.batch.isprintable()
-        and 0 <= to.sample < 10**9
-    ):
-        raise Refusal("give a product of this site, a batch and a sample number.")
+    is_sample = 0 < len(to.batch) <= 200 and to.batch.isprintable() and 0 <= to.sample < 10**9
+    if not (measurements and is_sample and lab.settings.specification(to.product)):
+        raise Refusal("choose one or more measurements, and give a product of this site, a batch and a sample number.")
     with lab.db.transaction(signature.at):
-        placer, placements, sources = Placer(lab), [], {}
-        source = _as_seen(lab, seen, signature)[0] if seen else None
+        placer, placements = Placer(lab), []
+        sources = _sources(lab, measurements, _as_seen(lab, seen, signature)[0] if seen else None, signature)
         for measurement in dict.fromkeys(measurements):
-            current, holds = (
-                batches.current_result(lab.db, measurement),
-                files.holds_on_measurement(lab.db, measurement),
-            )
-            if not (holds or (source and current and current["test"] == source.id)):
-                raise Refusal("a measurement is no longer where you saw it. Look again.")
-            if current:
-                sources[current["test"]] = batches.test(lab.db, current["test"])
             test = placer.test_for(to, placer.best_version(measurement).spectrum)
             placements.append(Placement(placer.best_version(measurement, test), test, to.sample))
-            placer.end(holds, "the measurement was reassigned")
-        if not placements:
-            raise Refusal("choose one or more measurements.")
         placer.score(placements)
-        names, place = (
-            [placement.file.path for placement in placements],
-            f"to {to.product} {to.batch} sample {to.sample}",
-        )
-        touched, occasions = sources | {placement.test.id: placement.test for placement in placements}, {}
+        names, occasions = [placement.file.path for placement in placements], {}
+        what = f"{some(names, 12)} to {to.product} {to.batch} sample {to.sample}"
+        touched = sources | {placement.test.id: placement.test for placement in placements}
         for test in touched.values():
             revision = batches.latest_revision(lab.db, test.id)
-            floor = revision and revision.floor
-            if floor and test.id in sources:
-                signature.role.require(Role.QA)
-            mends = test.id in sources or (floor is Verdict.CONFIRM and signature.role.covers(Role.QA))
-            occasions[test.id] = Occasion.MENDED if mends else Occasion.SIGNED
-            _record(lab, test, revision, signature, "reassigned", f"{some(names, 12)} {place}")
+            lifts_doubt = revision and revision.floor is Verdict.CONFIRM and signature.role.covers(Role.QA)
+            occasions[test.id] = Occasion.MENDED if test.id in sources or lifts_doubt else Occasion.SIGNED
+            signed = _record(lab, test, revision, signature, "reassigned", what)
+        placer.end(
+            [hold for key in set(measurements) for hold in files.holds_on_measurement(lab.db, key)],
+            "it was reassigned",
+            signed,
+        )
         _audit(lab, placements[0].test, signature, "measurements reassigned", files=names, sample=to.sample)
         for product, batch in {(test.product, test.batch) for test in touched.values()}:
             judge_batch(lab, product, batch, signature.at, occasions)
     return _latest(lab, placements[0].test)
+
+
+def _sources(lab: Lab, measurements: Collection[str], seen: Test | None, signature: Signature) -> dict[int, Test]:
+    """The tests that the measurements would leave, if the signer may take them out."""
+    sources = {}
+    for measurement in measurements:
+        if current := batches.current_result(lab.db, measurement):
+            if not (seen and seen.id == current["test"]) and not files.holds_on_measurement(lab.db, measurement):
+                raise Refusal("a measurement is no longer where you saw it, or they are from two batches. Look again.")
+            sources[current["test"]] = batches.test(lab.db, current["test"])
+    for number in sources:
+        revision = batches.latest_revision(lab.db, number)
+        if (revision and revision.floor) or any(
+            r.measurement not in measurements for r in batches.readings(lab.db, number)
+        ):
+            signature.role.require(Role.QA)
+    return sources
 
 
 def dismiss(lab: Lab, held: Collection[int], signature: Signature) -> None:
@@ -137,15 +140,11 @@ def dismiss(lab: Lab, held: Collection[int], signature: Signature) -> None:
         holds = [hold for file in set(held) for hold in files.holds_on_file(lab.db, file)]
         if not holds:
             raise Refusal("choose one or more files that are held.")
-        Placer(lab).end(holds, "it was dismissed")
         names = list(dict.fromkeys(hold.path for hold in holds))
-        named = {test.id: test for hold in holds for test in batches.tests_named(lab.db, hold.product, hold.batch)}
-        for test in named.values():
-            _record(
-                lab, test, batches.latest_revision(lab.db, test.id), signature, "dismissed the held", some(names, 12)
-            )
+        signed = calibrations.add_signature(lab.db, signature, f"dismissed the held {some(names, 12)}")
+        Placer(lab).end(holds, "it was dismissed", signed)
         lab.db.audit("held files dismissed", some(names), {"files": names, "reason": signature.reason}, signature.user)
-        for test in named.values():
+        for test in {test for hold in holds for test in batches.tests_named(lab.db, hold.product, hold.batch)}:
             judge_soon(lab, test.product, test.batch, signature.at, {test.id: Occasion.SIGNED})
 
 

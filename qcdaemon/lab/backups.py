@@ -1,5 +1,6 @@
 """Backup and restore. A backup is one SQLite file: the records, the kept files and the settings file's text."""
 
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,6 +12,7 @@ from qcdaemon.config import load_settings
 from qcdaemon.lab.health import only_instance
 from qcdaemon.lab.site import DATABASE, Lab
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.reports import Audience, Notice
 from qcdaemon.store import checks, copying, queues, verifying
 from qcdaemon.store.database import Database
 
@@ -23,6 +25,8 @@ def back_up(lab: Lab, config: Path, target: Path, user: str, now: datetime, peri
         target /= f"qcdaemon-{now:%Y%m%d-%H%M%S}.backup"
     if target.exists() and target.stat().st_size and not copying.is_backup(target):
         raise Refusal(f"{target}: exists and is not a backup, so it was left as it is. Give another name.")
+    if target.exists() and target.stat().st_size and not _is_superseded(lab, target):
+        raise Refusal(f"{target}: may hold records that this site lacks, so it was left as it is. Give another name.")
     with _verified_copy(lab.db.path, target) as copy:
         queues.set_memo(copy, "settings file", config.read_text(encoding="utf-8-sig"))
         copying.mark_as_backup(copy, True)
@@ -42,10 +46,15 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
     """Records that are already there are set aside, never deleted. A missing settings file is restored too."""
     if not copying.is_backup(backup):
         raise Refusal(f"{backup}: this is not a backup. Give a file that `qcdaemon backup` wrote.")
+    try:
+        settings_file, last = copying.settings_file(backup), copying.last_time(backup)
+    except sqlite3.DatabaseError as error:
+        raise Refusal(f"{backup}: the backup is damaged ({error}). Use an earlier one.") from None
     if not config.exists():
         config.parent.mkdir(parents=True, exist_ok=True)
-        config.write_text(copying.settings_file(backup), encoding="utf-8")
-    data = load_settings(config).site.data
+        config.write_text(settings_file, encoding="utf-8")
+    site, aside = load_settings(config).site, f"replaced-{now:%Y%m%d-%H%M%S-%f}"
+    data = site.data
     data.mkdir(mode=0o750, parents=True, exist_ok=True)
     live, restored = data / DATABASE, data / f"{DATABASE}.restored"
     with only_instance(data):
@@ -54,11 +63,17 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
         with _verified_copy(backup, restored) as copy, copy.transaction(now):
             copying.mark_as_backup(copy, False)
             copying.start_afresh(copy)
+            summary = f"The records were put back to {last} UTC. Later signatures, and AAS uploads by hand, are gone."
+            next_step = "Upload and sign those again. Until then, compare each new report with any that you had."
+            queues.add_notice(
+                copy, "restore", Notice("RESTORED", backup.name, "bad", summary, next_step, audience=Audience.BOTH)
+            )
             copy.audit("backup restored", backup.name, {"head": copy.head()}, user)
         for suffix in ("-journal", ""):  # a journal left by a crash belongs to the old file
             if (old := data / f"{DATABASE}{suffix}").exists():
-                old.rename(data / f"replaced-{now:%Y%m%d-%H%M%S-%f}.sqlite{suffix}")
+                old.rename(data / f"{aside}.sqlite{suffix}")
         restored.rename(live)
+        _set_aside(site.reports, aside)
 
 
 @contextmanager
@@ -76,6 +91,22 @@ def _verified_copy(source: Path, target: Path) -> Iterator[Database]:
         raise Refusal(f"{source} cannot be copied to {target}: {error}. Check both, and the free space.") from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_superseded(lab: Lab, backup: Path) -> bool:
+    try:
+        head = copying.head_of(backup)
+    except sqlite3.DatabaseError:
+        return False
+    return not head or verifying.has_hash(lab.db, head)
+
+
+def _set_aside(folder: Path, name: str) -> None:
+    """Later revisions will take the numbers of reports that the backup does not know, so those are moved away."""
+    for path in list(folder.glob("*")):
+        if re.fullmatch(r"\d{4}-\d\d|checks|uploads|mail", path.name):
+            (folder / name).mkdir(exist_ok=True)
+            path.rename(folder / name / path.name)
 
 
 def _has_records(path: Path) -> bool:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Role
@@ -60,7 +60,6 @@ def activate(lab: Lab, data: bytes, file: str, name: str, signature: Signature, 
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
-    record_settings(lab, signature.at)
     submit(lab, data, file, signature.user, signature.at)
     with lab.db.transaction(signature.at):
         signed = calibrations.add_signature(lab.db, signature, f"approved calibration {name}")

@@ -22,6 +22,8 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag
 from qcdaemon.store import calibrations
 
+MOST_LEFT_OUT_SINGLY = 100  # batches; beyond that, a tenth at a time
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -78,7 +80,9 @@ def _compare(active: Calibration, candidate: Calibration) -> Comparison:
     standards = [standard for standard in library.standards if standard.split == "train"]
     by_active, by_candidate = average(active.predictor.pipelines, data.raw), np.zeros(len(data.y))
     with threadpool_limits(1):
-        for own in (data.groups == group for group in np.unique(data.groups[old:])):
+        new = np.unique(data.groups[old:])
+        folds = len(new) if len(new) <= MOST_LEFT_OUT_SINGLY else 10
+        for own in (np.isin(data.groups, new[fold::folds]) for fold in range(folds)):
             by_candidate[own] = average(
                 tuple(fit_pipeline(method, data.take(~own)) for method in methods), data.raw[own]
             )

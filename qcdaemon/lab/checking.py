@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from qcdaemon.lab.pairing import Match, matches
-from qcdaemon.lab.site import Lab
+from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.quality.agreement import RUN, assess, default_margin
 from qcdaemon.quality.limits import limits_of
@@ -20,6 +20,7 @@ _DOUBTFUL = {Verdict.OOS: "It is outside the limits.", Verdict.CONFIRM: "It awai
 
 def run_checks(lab: Lab, user: str, now: datetime, period: str | None = None) -> dict[int, Check]:
     """Check each calibration on each of its instruments. `period` is the scheduled run that this fulfils."""
+    record_settings(lab, now)
     done = {}
     with lab.db.transaction(now):
         for activation, instrument in list(in_use(lab)):

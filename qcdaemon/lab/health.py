@@ -47,21 +47,20 @@ class Status:
 
 
 def status(lab: Lab, now: datetime) -> Status:
-    running = is_running(lab)
     return Status(
         spectra=batches.measurement_count(lab.db),
         held=held_files(lab),
         held_references=references.held(lab.db),
         unsent_mail=queues.unsent_mail(lab.db),
         passed_over=files.passed_over(lab.db),
-        running=running,
-        problems=problems(lab, now, running),
+        running=is_running(lab),
+        problems=problems(lab, now),
     )
 
 
-def problems(lab: Lab, now: datetime, running: bool = True) -> Problems:
-    """A running service adds what only it can see."""
-    seen_by_service = json.loads(queues.memo(lab.db, "service faults") or "{}") if running else {}
+def problems(lab: Lab, now: datetime) -> Problems:
+    """With what only the service could see, as it last saw it."""
+    seen_by_service = json.loads(queues.memo(lab.db, "service faults") or "{}")
     return seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
@@ -11,12 +12,11 @@ from qcdaemon.lab.standing import standing_of
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import owner, reference_result
 from qcdaemon.quality.verdicts import Evidence, judge
-from qcdaemon.records.batches import Judgement, Reading, Revision, Test, Verdict
+from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
 from qcdaemon.records.words import some
 from qcdaemon.store import batches, files, queues, references
-from qcdaemon.store.database import to_json
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 500
@@ -34,8 +34,8 @@ def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
     return queues.to_judge(lab.db, now, timedelta(hours=lab.settings.site.incomplete_hours) + _RETRY)
 
 
-def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> int:
-    """Judge the batches that have new records, except those with a file still `arriving`. Returns how many."""
+def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> None:
+    """Judge the batches that have new records, except those with a file still `arriving`."""
     pending = [key for key in due_batches(lab, now) if key not in arriving]
 
     def judge_all(keys: Sequence[tuple[str, str]]) -> None:
@@ -47,7 +47,6 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
         for (product, batch), error in failures(judge_all, pending[start : start + _AT_ONCE]):
             log.error("cannot judge %s %s: %s", product, batch, error)
             queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
-    return len(pending)
 
 
 def judge_soon(lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None) -> None:
@@ -82,74 +81,63 @@ def judge_batch(
 def _judge_test(
     lab: Lab, test: Test, results: list[Reference], cautions: list[str], now: datetime, occasion: Occasion
 ) -> Verdict:
-    db, previous = lab.db, batches.latest_revision(lab.db, test.id)
+    previous = batches.latest_revision(lab.db, test.id)
+    evidence = _evidence(lab, test, results, cautions)
+    standing = _standing(lab, test, evidence, previous, occasion, now)
     floor = previous.floor if previous and occasion in (Occasion.NEW_RECORDS, Occasion.SIGNED) else None
-    readings = batches.readings(db, test.id)
-    standing = _standing(lab, test, readings, previous, occasion, now)
-    evidence = _evidence(lab, test, readings, results, [*cautions, *filter(None, [standing])], floor)
-    judgement = judge(evidence)
-    verdict, waiting = judgement.verdict, False
-    if verdict is Verdict.INCOMPLETE:
-        wait, arrived = timedelta(hours=lab.settings.site.incomplete_hours), batches.last_arrival(db, test.id)
-        due = arrived + wait
-        if waiting := abs(now - arrived) < wait:  # either way, since the clock may have been put back
-            queues.judge_later(db, test.product, test.batch, min(due, now + wait))
+    judgement = judge(replace(evidence, cautions=[*evidence.cautions, *filter(None, [standing])], floor=floor))
+    verdict = judgement.verdict
+    waiting = verdict is Verdict.INCOMPLETE and _wait_for_spectra(lab, test, now)
 
-    reported = batches.issued_revisions(db, test.id)[-1] if previous and previous.number else None
-    if reported:
-        issued = occasion is not Occasion.NEW_RECORDS or _outcome(reported.judgement) != _outcome(judgement)
-    else:
-        issued = not waiting
+    reported = batches.issued_revisions(lab.db, test.id)[-1] if previous and previous.number else None
+    # A signature alone is not news, nor is the end of a batch that nobody had heard of.
+    is_news = _outcome(reported.judgement) != _outcome(judgement) if reported else verdict is not Verdict.WITHDRAWN
+    issued = (is_news or occasion is not Occasion.NEW_RECORDS) if reported else not waiting
     if issued or not previous or (previous.judgement, previous.basis) != (judgement, test.basis):
         number = (previous.number if previous else 0) + issued
-        row = db.add(
-            "judgement",
-            test=test.id,
-            basis=test.basis,
-            revision=number,
-            issued=issued,
-            verdict=verdict,
-            result=judgement.result and judgement.result.text,
-            unit=limits_of(test.specification).unit,
-            spectra=len(evidence.readings),
-            code=test.specification.code,
-            floor=verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor,
-            standing=standing,
-            change=_change(reported, judgement, test) if reported and issued else "",
-            detail=to_json(judgement),
+        change = _change(reported, judgement, test) if reported and issued else ""
+        floor = verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor
+        row = batches.add_judgement(
+            lab.db, test, judgement, limits_of(test.specification).unit, number, issued, change, floor, standing
         )
-        subject = f"{test.specification.code} {test.label}"
-        db.audit(f"revision {number} issued" if issued else "batch judged", subject, _summary(judgement, test))
+        subject, summary = f"{test.specification.code} {test.label}", _summary(judgement, test)
+        lab.db.audit(f"revision {number} issued" if issued else "batch judged", subject, summary)
         if issued:
-            log.info("%s: %s (revision %d)", subject, _summary(judgement, test), number)
-            # A signature alone is not news, nor is the end of a batch that nobody had heard of.
-            is_news = (
-                _outcome(reported.judgement) != _outcome(judgement) if reported else verdict is not Verdict.WITHDRAWN
-            )
-            queues.publish_later(db, "batch", row, mailed=is_news and not waiting)
+            log.info("%s: %s (revision %d)", subject, summary, number)
+            queues.publish_later(lab.db, "batch", row, mailed=is_news and not waiting)
     if reported and not issued and verdict is Verdict.INCOMPLETE and not waiting:
-        queues.publish_later(db, "batch", reported.id)  # its report was written at once, but its mail has waited
+        queues.publish_later(lab.db, "batch", reported.id)  # its report was written at once, but its mail has waited
     return verdict
 
 
-def _evidence(
-    lab: Lab, test: Test, readings: list[Reading], results: list[Reference], cautions: list[str], floor: Verdict | None
-) -> Evidence:
-    found = []
+def _wait_for_spectra(lab: Lab, test: Test, now: datetime) -> bool:
+    """Whether an incomplete test still has time. If so, it is queued to be judged when that runs out."""
+    wait, arrived = timedelta(hours=lab.settings.site.incomplete_hours), batches.last_arrival(lab.db, test.id)
+    if has_time := abs(now - arrived) < wait:  # either way, since the clock may have been put back
+        queues.judge_later(lab.db, test.product, test.batch, min(arrived, now) + wait)
+    return has_time
+
+
+def _evidence(lab: Lab, test: Test, results: list[Reference], cautions: list[str]) -> Evidence:
+    """A settlement stands only while an AAS result that its signer saw does."""
+    found, cautions = [], list(cautions)
     for result in results:
         try:
             found.append(reference_result(result, limits_of(test.specification)))
         except Refusal as refusal:  # the product's unit has changed since
             cautions.append(f"An AAS result cannot be set against these limits: {refusal}")
+    settled = bool(found) and results[0].entry < batches.settled_at(lab.db, test.id)
     unit = lab.calibration(test.activation.digest).unit
-    return Evidence(test.specification, unit, readings, found, cautions, batches.is_settled(lab.db, test.id), floor)
+    return Evidence(test.specification, unit, batches.readings(lab.db, test.id), found, cautions, settled)
 
 
 def _standing(
-    lab: Lab, test: Test, readings: list[Reading], previous: Revision | None, occasion: Occasion, now: datetime
+    lab: Lab, test: Test, evidence: Evidence, previous: Revision | None, occasion: Occasion, now: datetime
 ) -> str:
     """Why the calibration cannot give a PASS. A check that fails later revises no batch that has its verdict."""
-    instruments = {reading.instrument for reading in readings if not reading.settled and not reading.invalidated}
+    instruments = {
+        r.instrument for r in evidence.readings if not r.invalidated and not (r.settled and evidence.settled)
+    }
     if not instruments:
         return ""
     if previous and occasion is not Occasion.REJUDGED:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Container, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import fmean
 
 from qcdaemon.calibration.locked import Calibration
@@ -69,7 +69,7 @@ def _match(
 ) -> Match:
     """A result for a whole batch pairs with the mean of its samples; repeat determinations are averaged."""
     name, limits, sample = own[0].name, limits_of(test.specification), own[0].sample
-    readings = [replace(r, settled=False) for r in readings if sample in (None, r.sample) and not r.invalidated]
+    readings = [r for r in readings if sample in (None, r.sample) and not r.invalidated]
     if not readings:
         return Match(name, "That sample has no valid spectra.")
     if any(r.measurement in trained or id_key(without_counter(r.file)) in trained for r in readings):

@@ -171,9 +171,9 @@ class Placer:
             self.db.add("hold", file=file, kind=kind, cause=cause, product=known, batch=batch or None)
             queues.judge_any_product_later(self.db, batch)
 
-    def end(self, holds: Sequence[Hold], why: str) -> None:
+    def end(self, holds: Sequence[Hold], why: str, signature: int | None = None) -> None:
         for hold in holds:
-            self.db.add("hold_end", hold=hold.id, why=why)
+            self.db.add("hold_end", hold=hold.id, why=why, signature=signature)
             if hold.batch:
                 queues.judge_any_product_later(self.db, hold.batch)
 

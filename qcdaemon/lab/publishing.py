@@ -58,7 +58,8 @@ def write_index(lab: Lab) -> None:
             queues.set_memo(lab.db, "index", version)
 
 
-def batch_report(lab: Lab, revision: Revision) -> BatchReport:
+def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchReport:
+    """With the signatures that the revision had, or with all `to_date`."""
     test = batches.test(lab.db, revision.test, revision.basis)
     calibration = lab.calibration(test.activation.digest)
     readings = batches.readings_numbered(lab.db, revision.judgement.uses)
@@ -74,7 +75,7 @@ def batch_report(lab: Lab, revision: Revision) -> BatchReport:
         validation=calibration.validation,
         envelope=calibration.envelope,
         recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
-        signatures=calibrations.signatures_of(lab.db, test.id, revision.entry),
+        signatures=calibrations.signatures_of(lab.db, test, lab.db.last_entry() if to_date else revision.entry),
     )
 
 
@@ -83,11 +84,7 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
     letter = None
     try:
         path, letter = _render(lab, publication)
-        if (
-            path
-            and letter.attachment
-            and not (publication.only_if_missing and (lab.settings.site.reports / path).exists())
-        ):
+        if path and letter.attachment:
             write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
     except Exception as error:  # one report must never stop the rest
         log.error("cannot publish %s %d: %s", publication.kind, publication.record, error)

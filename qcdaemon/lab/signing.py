@@ -5,7 +5,7 @@ from functools import cache
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from qcdaemon.lab.site import Lab
+from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.accounts import Account
 from qcdaemon.records.batches import Signature
 from qcdaemon.records.circumstances import system_user
@@ -24,6 +24,7 @@ def unsigned(reason: str, now: datetime) -> Signature:
 
 
 def sign(lab: Lab, user: str, password: str, reason: str, now: datetime, address: str = "") -> Signature:
+    record_settings(lab, now)  # that the action will use, even if no service has seen them
     if not accounts.every(lab.db):
         return unsigned(reason, now)
     reason, account = _checked(reason), authenticate(lab, user, password, now, address)

@@ -73,7 +73,10 @@ def _verdict_faults(lab: Lab) -> Iterator[str]:
             replace(r, invalidated=stored.uses[r.id] is Use.INVALIDATED, settled=stored.uses[r.id] is Use.SETTLED)
             for r in batches.readings_numbered(lab.db, stored.uses)
         ]
-        unit, settled = lab.calibration(test.activation.digest).unit, batches.is_settled(lab.db, test.id, row["entry"])
+        unit, settled = (
+            lab.calibration(test.activation.digest).unit,
+            stored.settled and batches.settled_at(lab.db, test.id) > 0,
+        )
         again = judge(Evidence(test.specification, unit, readings, stored.references, settled=settled))
         no_better = stored.verdict is again.verdict or (
             Verdict.WITHDRAWN not in (stored.verdict, again.verdict)

@@ -27,7 +27,7 @@ class Evidence:
     readings: Sequence[Reading]
     references: Sequence[Result] = ()  # accepted AAS results
     cautions: Sequence[str] = ()  # reasons outside the spectra not to PASS
-    settled: bool = False  # by AAS
+    settled: bool = False  # by an AAS result that is among the references
     floor: Verdict | None = None  # the worst verdict reported so far
 
 
@@ -47,7 +47,7 @@ class _Tally:
 
 def judge(evidence: Evidence) -> Judgement:
     specification, limits, tally = evidence.specification, limits_of(evidence.specification), _Tally()
-    if not evidence.readings:
+    if not evidence.readings and all(map(limits.admit, evidence.references)):
         reason = "Its measurements were reassigned to another batch."
         return Judgement(Verdict.WITHDRAWN, None, (reason,), _NEXT_STEPS[Verdict.WITHDRAWN], (), {}, 0, 0)
     findings = sorted(_findings(evidence, limits, tally), key=lambda finding: WORST_FIRST.index(finding.verdict))
@@ -80,6 +80,7 @@ def judge(evidence: Evidence) -> Judgement:
         received=sum(min(sample.received, specification.replicates) for sample in tally.samples),
         needed=samples * specification.replicates,
         references=tuple(evidence.references),
+        settled=evidence.settled,
     )
 
 
@@ -88,7 +89,7 @@ def _findings(evidence: Evidence, limits: Limits, tally: _Tally) -> Iterator[_Fi
     specification = evidence.specification
     samples: dict[int, list[Reading]] = {}
     for reading in sorted(evidence.readings, key=lambda reading: (reading.acquired, reading.measurement)):
-        if reading.invalidated or reading.settled:
+        if reading.invalidated or (reading.settled and evidence.settled):
             tally.uses[reading.id] = Use.INVALIDATED if reading.invalidated else Use.SETTLED
         else:
             samples.setdefault(reading.sample, []).append(reading)
@@ -99,8 +100,6 @@ def _findings(evidence: Evidence, limits: Limits, tally: _Tally) -> Iterator[_Fi
         if not limits.admit(reference):
             reason = f"AAS found {reference.text} {limits.unit}, outside the limits of {limits}."
             yield _Finding(Verdict.OOS, reason, reference)
-    if evidence.settled and not evidence.references:
-        yield _Finding(Verdict.CONFIRM, "The AAS result that settled it has been withdrawn.")
     if not evidence.settled and len(samples) < specification.samples:
         reason = f"{len(samples)} of {specification.samples} samples have been measured."
         yield _Finding(Verdict.INCOMPLETE, reason, step="Prepare and measure another sample.")

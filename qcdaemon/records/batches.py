@@ -120,6 +120,7 @@ class Judgement:
     received: int
     needed: int
     references: tuple[Result, ...] = ()
+    settled: bool = False
 
 
 @dataclass(frozen=True)

@@ -96,6 +96,7 @@ class Reference:
     correction: str
     doubt: str  # why it was held
     state: str  # accepted, held, superseded or rejected
+    entry: int  # in the audit trail
 
     @property
     def name(self) -> str:

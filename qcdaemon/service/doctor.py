@@ -43,7 +43,7 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         well |= {"disk": "There is room."} | {
             f"product {p.code}": "Its calibration meets the gates." for p in settings.product
         }
-        found = problems(lab, now, running)
+        found = problems(lab, now)
         yield from (Finding(what, what not in found, text) for what, text in (well | found).items())
         for folder in settings.own_folders:
             yield _tried(

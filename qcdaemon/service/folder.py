@@ -138,6 +138,8 @@ class Folder:
                 raise OSError(0, f"it is nested more than {MAX_DEPTH} folders deep", folder)
             with os.scandir(folder) as entries:
                 for entry in entries:
+                    if entry.is_symlink() and not os.access(entry.path, os.F_OK):
+                        continue  # it leads nowhere, or round in a circle
                     if entry.is_file():
                         yield entry
                     elif entry.is_dir():

@@ -57,6 +57,7 @@ def run_once(config: Path) -> None:
         queues.retry_all_mail(lab.db)
         deliver(lab)
         remember_mounts(lab)
+        queues.set_memo(lab.db, "service faults", json.dumps(scoring.faults()))
         announce_faults(lab, scoring.faults() | faults(lab), now())
         if queues.to_publish(lab.db, 1):
             deliver(lab)
@@ -83,8 +84,7 @@ class Service:
 
     def run(self) -> None:
         """Until `stop` is called. systemd's watchdog is fed only while no worker is stuck."""
-        Lab(self.settings).db.close()  # a database that cannot be opened is refused at once
-        with only_instance(self.settings.site.data), threadpool_limits(1):
+        with Lab(self.settings) as lab, only_instance(self.settings.site.data), threadpool_limits(1):
             for worker in self._workers.values():
                 worker.start()
             log.info("watching %s", ", ".join(map(str, self.settings.watched_folders)))
@@ -98,6 +98,8 @@ class Service:
             deadline = time.monotonic() + STOP_SECONDS  # all work is transactional, so a step can be abandoned
             for worker in self._workers.values():
                 worker.join(max(0, deadline - time.monotonic()))
+            with suppress(sqlite3.Error):
+                queues.set_memo(lab.db, "service faults", "{}")
             log.info("stopped")
 
     def _score(self, lab: Lab) -> Steps:

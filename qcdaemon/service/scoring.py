@@ -66,9 +66,11 @@ class Scoring:
 
     def faults(self) -> dict[str, str]:
         """Subfolders that the last scan could not read."""
-        errors = ((watch.folder.path, error) for watch in self._watches for error in watch.folder.errors[:1])
+        errors = ((watch.folder.path, error) for watch in self._watches for error in watch.folder.errors)
         return {
-            f"folder {path}": f"{error.filename} cannot be read ({error.strerror}). Check it." for path, error in errors
+            f"folder {path}": f"{error.filename} cannot be read ({error.strerror}). Check it."
+            for path, error in errors
+            if error.filename != str(path)
         }
 
     def is_waiting(self) -> bool:

@@ -41,6 +41,7 @@ class Search:
     start: datetime | None = None
     end: datetime | None = None  # exclusive
     unsettled: bool = False
+    batch: str = ""  # whole, where `text` is any part
 
 
 def tests_of(db: Database, product: str, batch: str) -> list[Test]:
@@ -89,6 +90,31 @@ def add_basis(db: Database, test: int, activation: Activation, specification: Sp
     return db.add("basis", test=test, activation=activation.id, specification=to_json(specification))
 
 
+def add_judgement(
+    db: Database,
+    test: Test,
+    judgement: Judgement,
+    unit: str,
+    revision: int,
+    issued: bool,
+    change: str,
+    floor: Verdict | None,
+    standing: str,
+) -> int:
+    """What lists show has columns of its own, beside the whole judgement."""
+    listed = {
+        "code": test.specification.code,
+        "verdict": judgement.verdict,
+        "spectra": len(judgement.uses),
+        "unit": unit,
+    }
+    history = {"revision": revision, "issued": issued, "change": change, "floor": floor, "standing": standing}
+    result = judgement.result and judgement.result.text
+    return db.add(
+        "judgement", test=test.id, basis=test.basis, result=result, detail=to_json(judgement), **listed, **history
+    )
+
+
 def current_result(db: Database, measurement: str) -> Row | None:
     return db.row("SELECT * FROM result WHERE measurement = ? ORDER BY id DESC LIMIT 1", measurement)
 
@@ -111,8 +137,9 @@ def last_arrival(db: Database, test: int) -> datetime:
     return datetime.fromisoformat(db.value("SELECT at FROM result WHERE test = ? ORDER BY id DESC LIMIT 1", test))
 
 
-def is_settled(db: Database, test: int, by_entry: int | None = None) -> bool:
-    return bool(db.row("SELECT 1 FROM settlement WHERE test = ? AND entry <= coalesce(?, entry)", test, by_entry))
+def settled_at(db: Database, test: int) -> int:
+    """The audit entry of its latest settlement; 0 if there is none."""
+    return db.value("SELECT max(entry) FROM settlement WHERE test = ?", test) or 0
 
 
 def measurement_count(db: Database) -> int:
@@ -142,9 +169,10 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
     """Latest first."""
     conditions = {
         "instr(t.product || ' ' || t.batch, ?)": id_key(search.text),
+        "t.batch = ?": id_key(search.batch),
         "t.product = ?": id_key(search.product),
         "j.verdict = ?": search.verdict.upper(),
-        "(t.id IN (SELECT test FROM settlement)) != ?": search.unsettled,
+        "json_extract(j.detail, '$.settled') != ?": search.unsettled,
         "t.opened >= ?": search.start and stamp(search.start),
         "t.opened < ?": search.end and stamp(search.end),
     }

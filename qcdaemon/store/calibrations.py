@@ -1,6 +1,6 @@
 """Submitted calibrations, their activations, and signatures."""
 
-from qcdaemon.records.batches import Activation, Signature
+from qcdaemon.records.batches import Activation, Signature, Test
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.database import Database, Row, from_row
@@ -24,9 +24,14 @@ def add_signature(db: Database, signature: Signature, meaning: str, test: int | 
     )
 
 
-def signatures_of(db: Database, test: int, up_to_entry: int | None = None) -> tuple[Signature, ...]:
-    sql = "SELECT * FROM signature WHERE test = ? AND entry <= coalesce(?, entry) ORDER BY id"
-    return tuple(from_row(Signature, row) for row in db.rows(sql, test, up_to_entry))
+def signatures_of(db: Database, test: Test, up_to_entry: int) -> tuple[Signature, ...]:
+    """Its own, and those that ended a hold on a file that named its batch. One action is listed once."""
+    sql = """SELECT *, max(test IS ?) FROM signature WHERE entry <= ? AND (test = ? OR id IN (
+                 SELECT e.signature FROM hold h JOIN hold_end e ON e.hold = h.id
+                 WHERE h.batch = ? AND coalesce(h.product, ?) = ?))
+             GROUP BY entry ORDER BY entry"""
+    rows = db.rows(sql, test.id, up_to_entry, test.id, test.batch, test.product, test.product)
+    return tuple(from_row(Signature, row) for row in rows)
 
 
 def submitter(db: Database, digest: str) -> str | None:

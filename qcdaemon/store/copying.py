@@ -21,8 +21,15 @@ def mark_as_backup(db: Database, marked: bool) -> None:
 
 
 def settings_file(backup: Path) -> str:
-    with closing(_reader(backup)) as reader:
-        return reader.execute("SELECT value FROM memo WHERE key = 'settings file'").fetchone()[0]
+    return _peek(backup, "SELECT value FROM memo WHERE key = 'settings file'")
+
+
+def head_of(backup: Path) -> str:
+    return _peek(backup, "SELECT hash FROM audit ORDER BY id DESC")
+
+
+def last_time(backup: Path) -> str:
+    return _peek(backup, "SELECT replace(substr(at, 1, 16), 'T', ' ') FROM audit ORDER BY id DESC")
 
 
 def copy_database(source: Path, target: Path) -> Database:
@@ -45,11 +52,16 @@ def has_records(db: Database) -> bool:
 
 
 def start_afresh(db: Database) -> None:
-    """After a restore: look at every watched file again, and write again each report that is missing."""
+    """After a restore: look at every watched file again, and write every report again."""
     db.run("DELETE FROM seen")
     db.run("DELETE FROM memo WHERE key = 'index'")
     for kind, ids in (("batch", "judgement WHERE issued"), ("check", "calibration_check"), ("upload", "upload")):
-        db.run(f"INSERT INTO to_publish (kind, record, mailed, only_if_missing) SELECT ?, id, 0, 1 FROM {ids}", kind)
+        db.run(f"INSERT INTO to_publish (kind, record, mailed) SELECT ?, id, 0 FROM {ids}", kind)
+
+
+def _peek(path: Path, sql: str) -> str:
+    with closing(_reader(path)) as reader:
+        return (reader.execute(sql).fetchone() or [""])[0]
 
 
 def _reader(path: Path) -> sqlite3.Connection:

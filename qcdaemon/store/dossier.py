@@ -23,8 +23,9 @@ _CONDITIONS = {
     "reference_state": f"reference IN (SELECT id {_REFERENCES})",
     "upload": f"sha256 IN (SELECT sha256 {_REFERENCES})",
     "activation": f"id IN (SELECT id {_ACTIVATIONS})",
-    "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS} UNION
-                     SELECT signature FROM reference_state WHERE reference IN (SELECT id {_REFERENCES}))""",
+    "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS}
+                     UNION SELECT signature FROM hold_end WHERE hold IN (SELECT id FROM hold WHERE file IN ({_FILES}))
+                     UNION SELECT signature FROM reference_state WHERE reference IN (SELECT id {_REFERENCES}))""",
     "mail": f"id IN ({_MAILS})",
     "delivery": f"mail IN ({_MAILS})",
 }

@@ -17,7 +17,6 @@ class Publication:
     kind: str  # batch, check, upload or notice
     record: int
     mailed: bool
-    only_if_missing: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def publish_later(db: Database, kind: str, record: int, mailed: bool = True) -> 
 
 
 def to_publish(db: Database, limit: int) -> list[Publication]:
-    sql = """SELECT id, kind, record, mailed, only_if_missing FROM to_publish
+    sql = """SELECT id, kind, record, mailed FROM to_publish
              WHERE error IS NULL ORDER BY mailed DESC, id LIMIT ?"""
     return [Publication(*row) for row in db.rows(sql, limit)]
 

@@ -49,7 +49,7 @@ CREATE INDEX hold_batch ON hold (batch);
 
 CREATE TABLE hold_end (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
-    hold INTEGER NOT NULL UNIQUE REFERENCES hold, why TEXT NOT NULL
+    hold INTEGER NOT NULL UNIQUE REFERENCES hold, why TEXT NOT NULL, signature INTEGER REFERENCES signature
 );
 
 CREATE TABLE test (
@@ -132,8 +132,7 @@ CREATE INDEX to_judge_due ON to_judge (due);
 
 CREATE TABLE to_publish (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    kind TEXT NOT NULL, record INTEGER NOT NULL, mailed INTEGER NOT NULL, error TEXT,
-    only_if_missing INTEGER NOT NULL DEFAULT 0
+    kind TEXT NOT NULL, record INTEGER NOT NULL, mailed INTEGER NOT NULL, error TEXT
 );
 
 CREATE INDEX to_publish_order ON to_publish (mailed DESC, id) WHERE error IS NULL;
