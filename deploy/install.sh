@@ -27,7 +27,7 @@ runuser -u qcdaemon -- "$release/bin/qcdaemon" --version
 if [ ! -e $site/qcdaemon.toml ]; then
   as_service "$release/bin/qcdaemon" init $site
 elif [ -e $home/current ]; then
-  as_service $home/current/bin/qcdaemon backup $site/before-upgrade.backup
+  as_service $home/current/bin/qcdaemon backup "$site/before-${release##*/}.backup"
 fi
 trap - ERR
 
@@ -36,13 +36,12 @@ ln -sfn "$release" $home/current
 find $home -mindepth 1 -maxdepth 1 -type d -name '[0-9]*-[0-9]*' ! -path "$release" ! -path "$previous" -exec rm -rf {} +
 
 # Commands run as the service's user, so that no file in the site ends up belonging to root.
-cat > /usr/local/bin/qcdaemon <<WRAPPER
+install -m 755 /dev/stdin /usr/local/bin/qcdaemon <<WRAPPER
 #!/bin/sh
 export QCDAEMON_CONFIG="\${QCDAEMON_CONFIG:-$site/qcdaemon.toml}"
 [ "\$(id -u)" = 0 ] || exec $home/current/bin/qcdaemon "\$@"
 exec runuser -u qcdaemon -- $home/current/bin/qcdaemon "\$@"
 WRAPPER
-chmod 755 /usr/local/bin/qcdaemon
 install -m 644 "$deploy/qcdaemon.service" /etc/systemd/system/
 
 if [ -d /run/systemd/system ]; then
