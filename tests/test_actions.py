@@ -118,7 +118,7 @@ def test_reassigning_resolves_a_measurement_under_two_names(site):
 def test_a_dismissed_file_is_not_held_again_and_its_batch_needs_rejudging(site):
     (site.inbox / "DROPS_B1_1.9").write_bytes(b"junk")
     site.measure("DROPS_B1_1")
-    site.command("dismiss", "DROPS_B1_1.9", *REASON)
+    site.command("dismiss", site.inbox / "DROPS_B1_1.9", *REASON)
     site.work()
     assert not site.held and site.batch("B1").verdict is Verdict.CONFIRM
     assert site.records("rejudge", "DROPS", "B1", *REASON)[0]["verdict"] == "PASS"

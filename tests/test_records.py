@@ -94,7 +94,7 @@ def test_a_live_backup_restores_to_the_same_batches_and_reports(busy, tmp_path):
     elsewhere = ("--config", tmp_path / "new" / "qcdaemon.toml")
     command("restore", tmp_path / "a.backup", *elsewhere)
     command("run", "--once", *elsewhere)
-    command("audit", "verify", "--head", busy.lab.db.value("SELECT hash FROM audit WHERE id = 9"), *elsewhere)
+    command("audit", "verify", "--head", busy.lab.db.value("SELECT hash FROM audit WHERE id = 9")[:16], *elsewhere)
     old, new = busy.records("batches"), records("batches", *elsewhere)
     assert [line | {"report": None} for line in old] == [line | {"report": None} for line in new] and all(
         line["report"] for line in new
@@ -104,6 +104,8 @@ def test_a_live_backup_restores_to_the_same_batches_and_reports(busy, tmp_path):
 def test_backup_and_restore_never_destroy_anything(site, tmp_path):
     for _ in range(2):
         site.command("backup", backup := tmp_path / "a.backup")
+    site.command("backup", f"{tmp_path}/new/")
+    assert len(list(tmp_path.glob("new/qcdaemon-*.backup"))) == 1
     for precious in (site.config, site.lab.db.path):
         assert "left as it is" in site.command("backup", precious, code=1).stderr
     site.measure("DROPS_B1_1")

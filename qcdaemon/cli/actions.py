@@ -73,6 +73,7 @@ def invalidate(lab: Lab, seen: Revision, signature: Signature, sample: int | Non
     from qcdaemon.lab import actions
     from qcdaemon.store import batches
 
+    names = _as_stored(lab, names)
     readings = [reading for reading in batches.readings(lab.db, seen.test) if not reading.invalidated]
     for name in names:
         if (count := sum(reading.file == name for reading in readings)) != 1:
@@ -124,7 +125,7 @@ def reassign(
     from qcdaemon.store import batches, files
 
     lab = open_lab(config)
-    measurements = [files.one_measurement(lab.db, name) for name in names]
+    measurements = [files.one_measurement(lab.db, name) for name in _as_stored(lab, names)]
     placed = (result["test"] for key in measurements if (result := batches.current_result(lab.db, key)))
     seen = batches.latest_revision(lab.db, next(placed, 0))
     to = SampleName(product.strip(), batch.strip(), sample)
@@ -142,6 +143,7 @@ def dismiss(names: tuple[str, ...], identity: Identity, config: Path, as_json: b
     from qcdaemon.lab.holds import held_files
 
     lab = open_lab(config)
+    names = _as_stored(lab, names)
     held = [hold for hold in held_files(lab) if hold.path in names]
     if missing := sorted(set(names) - {hold.path for hold in held}):
         raise Refusal(f"{missing[0]} is not held. `qcdaemon status` lists the files that are.")
@@ -182,6 +184,16 @@ def acknowledge(alert: int, identity: Identity, config: Path, as_json: bool) -> 
     deliver(lab)
 
 
+def _as_stored(lab: Lab, names: tuple[str, ...]) -> tuple[str, ...]:
+    """A path into a watched folder stands for the file's name below that folder."""
+
+    def below(name: str) -> str:
+        path, folders = Path(name).resolve(), (folder.resolve() for folder in lab.settings.watched_folders)
+        return next((path.relative_to(f).as_posix() for f in folders if path.is_relative_to(f)), name)
+
+    return tuple(map(below, names))
+
+
 def _show(lab: Lab, revision: Revision, as_json: bool) -> None:
     judgement = revision.judgement
     if as_json:
@@ -193,7 +205,8 @@ def _show(lab: Lab, revision: Revision, as_json: bool) -> None:
             }
         )
     else:
+        next_step = [] if judgement.verdict == "PASS" else [judgement.next_step]
         click.echo(
-            printable(" ".join([f"Done: the batch is {judgement.verdict}.", *judgement.reasons, judgement.next_step]))
+            printable(" ".join([f"Recorded. The batch is {judgement.verdict}.", *judgement.reasons, *next_step]))
         )
     deliver(lab)

@@ -168,11 +168,11 @@ def lift(name: str, identity: Identity, config: Path, as_json: bool) -> None:
 
 
 def show_calibration(
-    calibration: Calibration, out: Path, as_json: bool, gates: list[Gate] | None = None, **more: object
+    calibration: Calibration, out: Path, as_json: bool, product_gates: list[Gate] | None = None, **more: object
 ) -> None:
     from qcdaemon.quality.gates import own_gates
 
-    v, gates = calibration.validation, gates or own_gates(calibration.validation)
+    v, gates = calibration.validation, product_gates or own_gates(calibration.validation)
     methods = [pipeline.method for pipeline in calibration.predictor.pipelines]
     middle = (v.low + v.high) / 2
     if as_json:
@@ -198,6 +198,9 @@ def show_calibration(
         click.echo(
             f"Gate {gate.name}: {'met' if gate.passed else 'FAILED'}. {gate.finding} {gate.remedy * (not gate.passed)}"
         )
+    if not product_gates:
+        width = f"{3 * v.uncertainty.at(middle):#.2g} {v.unit}"
+        click.echo(f"Activation also needs limits inside the range, and {width} or more apart on the crystal.")
     if v.left_out:
         click.echo(f"Left out ({len(v.left_out)}; all are in the report): {some(v.left_out, 3)}")
     click.echo(f"Wrote {out} ({calibration.digest[:12]}) and {out.with_suffix('.html')}")

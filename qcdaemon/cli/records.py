@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 import click
@@ -53,7 +54,7 @@ def verify(head: str, config: Path, as_json: bool) -> None:
     from qcdaemon.lab import verifying
 
     lab = open_lab(config)
-    found = verifying.verify(lab, head)
+    found = verifying.verify(lab, head.strip())
     if as_json:
         print_json({"ok": not found.faults, **vars(found)})
     if found.faults:
@@ -86,14 +87,15 @@ def list_entries(words: str, config: Path, as_json: bool) -> None:
 
 
 @cli.command()
-@click.argument("file", type=PATH)
+@click.argument("file", type=click.Path())
 @config_option
 @json_option
-def backup(file: Path, config: Path, as_json: bool) -> None:
+def backup(file: str, config: Path, as_json: bool) -> None:
     """Write a verified copy of all records, while the service runs. If FILE is a folder, the name is dated."""
     from qcdaemon.lab.backups import back_up
 
-    report_done(f"Wrote and verified {back_up(open_lab(config), config, file, system_user(), now())}", as_json)
+    (Path(file) if file.endswith(("/", os.sep)) else Path(file).parent).mkdir(parents=True, exist_ok=True)
+    report_done(f"Wrote and verified {back_up(open_lab(config), config, Path(file), system_user(), now())}", as_json)
 
 
 @cli.command()

@@ -31,7 +31,7 @@ def user() -> None:
 @config_option
 @json_option
 def add(name: str, role: str, full_name: str, recover: bool, identity: Identity, config: Path, as_json: bool) -> None:
-    """Add an account."""
+    """Add an account. On standard input, the signer's password comes first, then the new one."""
     from qcdaemon.lab.accounts import add_account
     from qcdaemon.lab.signing import unsigned
 

@@ -87,7 +87,7 @@ def fit_activation(lab: Lab, specification: Specification) -> Activation:
 
 def _faults(lab: Lab, calibration: Calibration, specification: Specification, waived: bool) -> list[str]:
     if calibration.validation.simulated and not lab.settings.site.simulated:
-        return ["It was made from simulated spectra, and serves only the demo. Calibrate on your own measurements."]
+        return ["It was made from simulated spectra, and serves only a practice site: `simulated = true` under [site]."]
     return [
         f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
         + (

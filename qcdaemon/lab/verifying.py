@@ -1,6 +1,7 @@
 """`audit verify`: the chain, the records, the kept files, and every result worked out again from them."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -28,6 +29,8 @@ class Verification:
 
 def verify(lab: Lab, known_head: str = "") -> Verification:
     """Someone who can rewrite the whole file can forge a whole chain, but not one with a head from an old mail."""
+    if known_head and not re.fullmatch("[0-9a-fA-F]{16,64}", known_head):
+        raise Refusal("give the head as a mail prints it, or at least its first 16 digits.")
     entries, head = lab.db.last_entry(), lab.db.head()
     faults = list(islice(chain(verifying.chain_faults(lab.db), verifying.content_faults(lab.db)), MOST_FAULTS))
     if not entries and not faults:

@@ -69,6 +69,8 @@ def judge(evidence: Evidence) -> Judgement:
     next_step = (findings[0].step if findings else "") or _NEXT_STEPS[verdict]
     if verdict in (Verdict.CONFIRM, Verdict.INVALID) and evidence.references and not evidence.settled:
         next_step = "Have the batch settled by its AAS result."
+    if verdict is Verdict.OOS and evidence.settled and not all(map(limits.admit, evidence.references)):
+        next_step = "AAS has confirmed the OOS: the batch must not be released."
     samples = max(len(tally.samples), 0 if evidence.settled else specification.samples)
     return Judgement(
         verdict=verdict,

@@ -14,7 +14,8 @@ _ROWS_AT_ONCE = 200
 
 
 def has_hash(db: Database, head: str) -> bool:
-    return bool(db.row("SELECT 1 FROM audit WHERE hash = ?", head.strip().lower()))
+    """Whole, or by its first digits."""
+    return bool(db.row("SELECT 1 FROM audit WHERE substr(hash, 1, ?) = ?", len(head), head.lower()))
 
 
 def every_row(db: Database, table: str) -> Iterator[Row]:
