@@ -2,6 +2,7 @@
 
 import io
 import sys
+import warnings
 
 from qcdaemon.cli import actions, calibrations, demo, records, references, site, spectra, users
 from qcdaemon.cli.base import cli
@@ -10,6 +11,7 @@ __all__ = ["actions", "calibrations", "demo", "main", "records", "references", "
 
 
 def main() -> None:
+    warnings.filterwarnings("ignore", category=SyntaxWarning)  # from a docstring in brukeropus, on Python 3.12+
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # a pipe on Windows has no cm⁻¹
