@@ -16,7 +16,7 @@ from benchmarks.sites import batches_of, fresh_site, qcal
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.chemometrics.preprocessing import snv, within
 from qcdaemon.demo.story import write_spectra
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 from qcdaemon.store import queues
 from tests.mail_server import MailServer
 from tests.site import eventually

@@ -9,7 +9,7 @@ from threading import Thread
 from benchmarks.processes import running
 from benchmarks.sites import batches_of, fresh_site
 from qcdaemon.demo.story import write_spectra
-from qcdaemon.lab.verifying import verify
+from qcdaemon.lab.audit.verifying import verify
 from tests.mail_server import MailServer
 from tests.site import eventually
 

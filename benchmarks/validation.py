@@ -20,7 +20,7 @@ from qcdaemon.calibration.building import fit_recipe
 from qcdaemon.calibration.folds import Prepared, out_of_fold
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.recipe import load_recipe
-from qcdaemon.chemometrics.errors import r_squared
+from qcdaemon.chemometrics.metrics import r_squared
 from qcdaemon.chemometrics.preprocessing import snv
 from qcdaemon.chemometrics.splitting import permuted_rows
 from qcdaemon.demo.simulator import Simulator

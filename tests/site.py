@@ -12,19 +12,19 @@ from click.testing import CliRunner
 from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra
-from qcdaemon.lab.accounts import add_account
-from qcdaemon.lab.calibrations import activate
-from qcdaemon.lab.checking import run_checks
-from qcdaemon.lab.founding import found_site
-from qcdaemon.lab.holds import announce_held, held_files, take_up_held
-from qcdaemon.lab.intake import take_in
-from qcdaemon.lab.judging import judge_pending
-from qcdaemon.lab.publishing import publish_pending
-from qcdaemon.lab.references import import_references, take_in_references
-from qcdaemon.lab.signing import sign, unsigned
+from qcdaemon.lab.batches.judging import judge_pending
+from qcdaemon.lab.calibrations.activating import activate
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.intake.holds import announce_held, held_files, retry_held
+from qcdaemon.lab.intake.references import import_references, take_in_references
+from qcdaemon.lab.intake.spectra import take_in
+from qcdaemon.lab.new_site import create_site
+from qcdaemon.lab.outgoing.publishing import publish_pending
 from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.users.accounts import add_account
+from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 from qcdaemon.service.folder import Folder
 from qcdaemon.service.running import Service
 from qcdaemon.service.sending import send_pending
@@ -57,7 +57,7 @@ class Site:
     def __init__(self, folder, seed=5):
         self.folder, self.inbox = folder, folder / "inbox"
         self.simulator = Simulator(seed, start=now().replace(microsecond=0))
-        self.config = found_site(folder, date(2020, 1, 1), simulated=True)
+        self.config = create_site(folder, date(2020, 1, 1), simulated=True)
         self.lab = Lab.open(self.config)
         self.edit("quiet_seconds = 0.5", "quiet_seconds = 0.1")
         self.edit(f'timezone = "{self.lab.settings.site.timezone}"', 'timezone = "Europe/Berlin"')
@@ -101,7 +101,7 @@ class Site:
     def work(self):
         """What the service does, at the site's own time."""
         record_settings(self.lab, self.now)
-        take_up_held(self.lab, self.now)
+        retry_held(self.lab, self.now)
         for instrument in self.lab.settings.instrument:
             take_in(self.lab, instrument, self.arrivals(instrument.folder), self.now)
         take_in_references(self.lab, self.arrivals(self.folder / "references"), self.now)

@@ -1,8 +1,8 @@
 import pytest
 
 from qcdaemon.demo.simulator import on_dirty_crystal
-from qcdaemon.lab import actions
-from qcdaemon.lab.signing import authenticate
+from qcdaemon.lab.batches import actions
+from qcdaemon.lab.users.signing import authenticate
 from qcdaemon.records.batches import SampleName, Verdict
 from qcdaemon.records.errors import NotAllowed, Refusal
 from tests.site import PASSWORD

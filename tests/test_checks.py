@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from qcdaemon.demo.simulator import on_dirty_crystal
-from qcdaemon.lab.digest import digest
-from qcdaemon.lab.signing import unsigned
-from qcdaemon.lab.standing import lift_suspension
+from qcdaemon.lab.calibrations.suspensions import lift_suspension
+from qcdaemon.lab.outgoing.weekly_digest import weekly_digest
+from qcdaemon.lab.users.signing import unsigned
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.checks import Outcome
 from qcdaemon.records.errors import Refusal
@@ -144,7 +144,7 @@ def test_the_digest(site):
     site.pairs("B", 2, percent=100)
     site.measure("nameless")
     site.check()
-    notice = digest(site.lab, site.now)
+    notice = weekly_digest(site.lab, site.now)
     assert notice.summary == "2 PASS." and notice.tone == "caution"
     open_items, trends, states = (listing.rows for listing in notice.listings)
     assert open_items[0] == ("OOS", "DROPS OLD") and open_items[1][0] == "Held files"

@@ -7,8 +7,8 @@ from benchmarks.sets import matrix
 from qcdaemon.calibration.folds import Folds, Prepared, out_of_fold
 from qcdaemon.calibration.pipeline import Method, Training, fit_pipeline
 from qcdaemon.chemometrics import series
-from qcdaemon.chemometrics.errors import chi_squared_limit, fit_uncertainty
 from qcdaemon.chemometrics.lssvm import fit_lssvm, held_out
+from qcdaemon.chemometrics.metrics import chi_squared_limit, fit_uncertainty
 from qcdaemon.chemometrics.pls import fit_pls, vip
 from qcdaemon.chemometrics.preprocessing import snv
 from qcdaemon.chemometrics.splitting import k_folds, kennard_stone, leave_one_out, permuted_rows

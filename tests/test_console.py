@@ -11,8 +11,8 @@ import trustme
 from python_calamine import CalamineWorkbook
 
 from qcdaemon.console.app import create_app
-from qcdaemon.lab import actions
-from qcdaemon.lab.accounts import change_account
+from qcdaemon.lab.batches import actions
+from qcdaemon.lab.users.accounts import change_account
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.errors import Refusal
 from tests.mail_server import free_port

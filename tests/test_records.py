@@ -10,9 +10,9 @@ from dataclasses import replace
 import pytest
 
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.lab import judging
+from qcdaemon.lab.audit.verifying import verify
+from qcdaemon.lab.batches import judging
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.verifying import verify
 from qcdaemon.records.batches import Verdict
 from qcdaemon.service.schedule import back_up_if_due
 from qcdaemon.store import database

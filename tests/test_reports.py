@@ -1,7 +1,7 @@
 import hashlib
 import re
 
-from qcdaemon.lab.publishing import write_index
+from qcdaemon.lab.outgoing.publishing import write_index
 
 
 def test_a_report_answers_at_the_top_stands_alone_and_prints_on_a4(site, page):

@@ -16,7 +16,7 @@ from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.calibration.recipe import MOST_PIPELINES, Choices, Recipe
 from qcdaemon.calibration.search import PLAIN_PLS, search, starting
 from qcdaemon.calibration.tuning import Trial, thinned, tune
-from qcdaemon.chemometrics.errors import accuracy, chi_squared_limit, fit_uncertainty
+from qcdaemon.chemometrics.metrics import accuracy, chi_squared_limit, fit_uncertainty
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
 from qcdaemon.chemometrics.splitting import group_means, k_folds, kennard_stone
 from qcdaemon.records.calibrations import Accuracy, Estimate, Validation

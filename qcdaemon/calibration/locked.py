@@ -10,7 +10,7 @@ import numpy as np
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.chemometrics.pls import fit_pls, vip
-from qcdaemon.records.calibrations import Anatomy, Envelope, Validation
+from qcdaemon.records.calibrations import Envelope, ModelDetails, Validation
 from qcdaemon.records.spectra import Prediction, Spectrum
 
 
@@ -37,13 +37,13 @@ class Calibration:
         raw = self.library.raw[self.library.rows("train"), span]
         return Envelope(self.library.axis[span], raw.min(axis=0), raw.max(axis=0))
 
-    def anatomy(self) -> Anatomy:
+    def model_details(self) -> ModelDetails:
         data, leading = self.library.training(), self.predictor.pipelines[0]
         trace = leading.trace(data.raw)
         target = leading.method.target(data.known, trace.size)[:, 0]
         # A kernel model has no coefficients of its own, so these are of the best line through the same scores.
         line = np.linalg.lstsq(trace.scores, target - target.mean(), rcond=None)[0]
-        return Anatomy(
+        return ModelDetails(
             methods=tuple(str(pipeline.method) for pipeline in self.predictor.pipelines),
             components=leading.method.components,
             axis=data.axis,

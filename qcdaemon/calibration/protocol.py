@@ -6,7 +6,7 @@ import numpy as np
 
 from qcdaemon.calibration.folds import Folds, Prepared, out_of_fold
 from qcdaemon.calibration.pipeline import Method, Training
-from qcdaemon.chemometrics.errors import accuracy, r_squared
+from qcdaemon.chemometrics.metrics import accuracy, r_squared
 from qcdaemon.chemometrics.splitting import k_folds, leave_one_out, permuted_rows
 from qcdaemon.records.calibrations import ComponentRow, Permutations
 from qcdaemon.records.spectra import Array, Mask

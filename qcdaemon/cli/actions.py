@@ -70,7 +70,7 @@ def batch_action(action: Callable[..., Revision]) -> click.Command:
 @click.option("--file", "names", multiple=True, help="One measurement, by its file's name. Can be repeated.")
 def invalidate(lab: Lab, seen: Revision, signature: Signature, sample: int | None, names: tuple[str, ...]) -> Revision:
     """Invalidate a sample or measurement for a laboratory cause."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
     from qcdaemon.store import batches
 
     names = _as_stored(lab, names)
@@ -86,7 +86,7 @@ def invalidate(lab: Lab, seen: Revision, signature: Signature, sample: int | Non
 @batch_action
 def rejudge(lab: Lab, seen: Revision, signature: Signature) -> Revision:
     """Judge a batch again with today's settings and calibration."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
 
     return actions.rejudge(lab, seen.id, signature)
 
@@ -95,7 +95,7 @@ def rejudge(lab: Lab, seen: Revision, signature: Signature) -> Revision:
 @click.option("--investigation", default="", help="Its reference; needed to settle an OOS.")
 def settle(lab: Lab, seen: Revision, signature: Signature, investigation: str) -> Revision:
     """Settle a batch by its AAS result."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
 
     return actions.settle(lab, seen.id, investigation, signature)
 
@@ -103,7 +103,7 @@ def settle(lab: Lab, seen: Revision, signature: Signature, investigation: str) -
 @batch_action
 def review(lab: Lab, seen: Revision, signature: Signature) -> Revision:
     """Sign that you have reviewed a batch."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
 
     return actions.review(lab, seen.id, signature)
 
@@ -120,7 +120,7 @@ def reassign(
     names: tuple[str, ...], product: str, batch: str, sample: int, identity: Identity, config: Path, as_json: bool
 ) -> None:
     """Move misnamed measurements to the right sample. FILE is a name as `status` or the report shows it."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
     from qcdaemon.records.batches import SampleName
     from qcdaemon.store import batches, files
 
@@ -139,8 +139,8 @@ def reassign(
 @json_option
 def dismiss(names: tuple[str, ...], identity: Identity, config: Path, as_json: bool) -> None:
     """End the hold on files that can never be placed. They are kept."""
-    from qcdaemon.lab import actions
-    from qcdaemon.lab.holds import held_files
+    from qcdaemon.lab.batches import actions
+    from qcdaemon.lab.intake.holds import held_files
 
     lab = open_lab(config)
     names = _as_stored(lab, names)
@@ -176,7 +176,7 @@ def alerts(config: Path, as_json: bool) -> None:
 @json_option
 def acknowledge(alert: int, identity: Identity, config: Path, as_json: bool) -> None:
     """Acknowledge an alert, by its number in `qcdaemon alerts`."""
-    from qcdaemon.lab import actions
+    from qcdaemon.lab.batches import actions
 
     lab = open_lab(config)
     actions.acknowledge(lab, alert, identity.sign(lab))

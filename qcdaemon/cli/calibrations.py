@@ -21,8 +21,8 @@ from qcdaemon.cli.base import (
 )
 from qcdaemon.cli.identity import Identity, identity_options
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import about
+from qcdaemon.records.system import now
 from qcdaemon.records.words import printable, some
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
     """
     from qcdaemon.calibration.building import STAGES
     from qcdaemon.calibration.recipe import load_recipe
-    from qcdaemon.lab.calibrating import calibrate_files, winner_path
+    from qcdaemon.lab.calibrations.building import calibrate_files, winner_path
 
     chosen = load_recipe(recipe)
     with progress_bar(STAGES) as progress:
@@ -75,13 +75,13 @@ def activate(file: Path, name: str, identity: Identity, waive: str | None, confi
     """
     from qcdaemon.calibration import qcal
     from qcdaemon.formats.files import read_bytes
-    from qcdaemon.lab import calibrations
+    from qcdaemon.lab.calibrations import activating
 
     lab = open_lab(config)
-    data = (not file.exists() and calibrations.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
+    data = (not file.exists() and activating.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
     with about(file):
-        fits = calibrations.activate(lab, data, file.name, name, signature, waive=bool(waive))
+        fits = activating.activate(lab, data, file.name, name, signature, waive=bool(waive))
     for fit in fits:
         if as_json:
             gates = {gate.name: gate.passed for gate in fit.gates}
@@ -101,13 +101,13 @@ def submit(file: Path, identity: Identity, config: Path, as_json: bool) -> None:
     """Submit a calibration, for a second person to activate."""
     from qcdaemon.calibration import qcal
     from qcdaemon.formats.files import read_bytes
-    from qcdaemon.lab import calibrations
+    from qcdaemon.lab.calibrations import activating
 
     lab, data = open_lab(config), read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
     signature.role.require(Role.ANALYST)
     with about(file):
-        digest = calibrations.submit(lab, data, file.name, signature.user, signature.at, signature.reason)
+        digest = activating.submit(lab, data, file.name, signature.user, signature.at, signature.reason)
     report_done(f"Submitted as {digest[:12]}.", as_json)
 
 
@@ -116,7 +116,7 @@ def submit(file: Path, identity: Identity, config: Path, as_json: bool) -> None:
 @json_option
 def list_calibrations(config: Path, as_json: bool) -> None:
     """List the site's calibrations, each with its history."""
-    from qcdaemon.lab.history import calibration_histories
+    from qcdaemon.lab.calibrations.history import calibration_histories
 
     lab = open_lab(config)
     for found in calibration_histories(lab, now()):
@@ -137,7 +137,7 @@ def list_calibrations(config: Path, as_json: bool) -> None:
 def candidate(name: str, out: Path, include_flagged: bool, config: Path, as_json: bool) -> None:
     """Build a candidate from a calibration's data and the AAS pairs since, and compare the two."""
     from qcdaemon.calibration.building import STAGES
-    from qcdaemon.lab.candidates import build_candidate
+    from qcdaemon.lab.calibrations.candidates import build_candidate
 
     with progress_bar(STAGES) as progress:
         built = build_candidate(open_lab(config), name, out, include_flagged, progress)
@@ -160,7 +160,7 @@ def candidate(name: str, out: Path, include_flagged: bool, config: Path, as_json
 @json_option
 def lift(name: str, identity: Identity, config: Path, as_json: bool) -> None:
     """Lift a suspension, after a check that is OK."""
-    from qcdaemon.lab.standing import lift_suspension
+    from qcdaemon.lab.calibrations.suspensions import lift_suspension
 
     lab = open_lab(config)
     instruments = lift_suspension(lab, name, identity.sign(lab))

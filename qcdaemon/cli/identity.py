@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now
 
 if TYPE_CHECKING:
     from qcdaemon.lab.site import Lab
@@ -24,7 +24,7 @@ class Identity:
     reason: str
 
     def sign(self, lab: Lab) -> Signature:
-        from qcdaemon.lab.signing import sign
+        from qcdaemon.lab.users.signing import sign
         from qcdaemon.store import accounts
 
         password = ""

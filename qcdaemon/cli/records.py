@@ -18,8 +18,8 @@ from qcdaemon.cli.base import (
     report_done,
     verdict_option,
 )
-from qcdaemon.records.circumstances import now, system_user
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now, system_user
 from qcdaemon.records.words import printable
 
 
@@ -51,7 +51,7 @@ def audit() -> None:
 @json_option
 def verify(head: str, config: Path, as_json: bool) -> None:
     """Check the chain, the records and the kept files, and work out every stored result again."""
-    from qcdaemon.lab import verifying
+    from qcdaemon.lab.audit import verifying
 
     lab = open_lab(config)
     found = verifying.verify(lab, head.strip())
@@ -92,7 +92,7 @@ def list_entries(words: str, config: Path, as_json: bool) -> None:
 @json_option
 def backup(file: str, config: Path, as_json: bool) -> None:
     """Write a verified copy of all records, while the service runs. If FILE is a folder, the name is dated."""
-    from qcdaemon.lab.backups import back_up
+    from qcdaemon.lab.audit.backups import back_up
 
     (Path(file) if file.endswith(("/", os.sep)) else Path(file).parent).mkdir(parents=True, exist_ok=True)
     report_done(f"Wrote and verified {back_up(open_lab(config), config, Path(file), system_user(), now())}", as_json)
@@ -105,7 +105,7 @@ def backup(file: str, config: Path, as_json: bool) -> None:
 @json_option
 def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
     """Verify a backup and make it the site's records. Stop the service first."""
-    from qcdaemon.lab import backups
+    from qcdaemon.lab.audit import backups
 
     backups.restore(file, config, system_user(), now(), replace)
     report_done(f"Restored {file}. The service will write the reports again, and take in newer files.", as_json)
@@ -126,7 +126,7 @@ def export(file: Path, product: str, batch: str, verdict: str | None, config: Pa
 
     lab, form = open_lab(config), file.suffix.lower()[1:]
     if form == "zip" and product and batch:
-        from qcdaemon.lab.bundles import bundle
+        from qcdaemon.lab.audit.bundles import bundle
 
         write_bytes(file, bundle(lab, product, batch))
     elif form in FORMATS:

@@ -18,8 +18,8 @@ from qcdaemon.cli.base import (
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
-from qcdaemon.records.circumstances import now, system_user
 from qcdaemon.records.errors import Refusal, about
+from qcdaemon.records.system import now, system_user
 from qcdaemon.records.words import printable, some
 
 
@@ -38,7 +38,7 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
     """Import a CSV or Excel file of AAS results, or an instrument's export."""
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.formats.references import MAX_BYTES
-    from qcdaemon.lab.references import import_references
+    from qcdaemon.lab.intake.references import import_references
     from qcdaemon.reporting.checks import upload_notice
 
     lab, data = open_lab(config), read_bytes(file, MAX_BYTES)
@@ -84,7 +84,7 @@ def list_references(config: Path, as_json: bool) -> None:
 @json_option
 def decide(number: int, decision: str, identity: Identity, config: Path, as_json: bool) -> None:
     """Accept a held AAS result, or reject a wrong one."""
-    from qcdaemon.lab.references import decide_reference
+    from qcdaemon.lab.intake.references import decide_reference
 
     lab = open_lab(config)
     result = decide_reference(lab, number, decision == "accept", identity.sign(lab))
@@ -97,7 +97,7 @@ def decide(number: int, decision: str, identity: Identity, config: Path, as_json
 @json_option
 def check(config: Path, as_json: bool) -> None:
     """Check the active calibrations against AAS now."""
-    from qcdaemon.lab.checking import run_checks
+    from qcdaemon.lab.calibrations.checking import run_checks
     from qcdaemon.reporting.checks import check_notice
     from qcdaemon.reporting.paths import record_path
 
@@ -127,9 +127,9 @@ def check(config: Path, as_json: bool) -> None:
 @json_option
 def digest(config: Path, as_json: bool) -> None:
     """Mail the managers' weekly digest now."""
-    from qcdaemon.lab.digest import send_digest
+    from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 
     lab = open_lab(config)
-    notice = send_digest(lab, now())
+    notice = send_weekly_digest(lab, now())
     report_done(f"{notice.title}: {notice.summary}", as_json)
     deliver(lab)

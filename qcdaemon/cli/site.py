@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, verdict_option
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 from qcdaemon.records.words import printable
 
 
@@ -16,9 +16,9 @@ from qcdaemon.records.words import printable
 @json_option
 def init(folder: Path, as_json: bool) -> None:
     """Write a commented settings file and make its folders."""
-    from qcdaemon.lab.founding import found_site
+    from qcdaemon.lab.new_site import create_site
 
-    config = found_site(folder, now().astimezone().date())
+    config = create_site(folder, now().astimezone().date())
     if as_json:
         print_json({"config": config})
     else:
@@ -97,7 +97,7 @@ def batches(product: str, verdict: str | None, search: str, config: Path, as_jso
 @json_option
 def status(config: Path, as_json: bool) -> None:
     """Show what needs attention."""
-    from qcdaemon.lab import health
+    from qcdaemon.lab.outgoing import health
 
     state = health.status(open_lab(config), now())
     if as_json:

@@ -9,7 +9,7 @@ import click
 from qcdaemon.cli.base import cli, config_option, deliver, json_option, open_lab, print_json, print_table, report_done
 from qcdaemon.cli.identity import Identity, ask_password, identity_options
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 
 ROLES = click.Choice([role.value for role in Role], case_sensitive=False)
 
@@ -32,8 +32,8 @@ def user() -> None:
 @json_option
 def add(name: str, role: str, full_name: str, recover: bool, identity: Identity, config: Path, as_json: bool) -> None:
     """Add an account. On standard input, the signer's password comes first, then the new one."""
-    from qcdaemon.lab.accounts import add_account
-    from qcdaemon.lab.signing import unsigned
+    from qcdaemon.lab.users.accounts import add_account
+    from qcdaemon.lab.users.signing import unsigned
 
     lab = open_lab(config)
     signature = unsigned(identity.reason, now()) if recover else identity.sign(lab)
@@ -54,7 +54,7 @@ def change(
     name: str, role: str | None, enabled: bool | None, renew: bool, identity: Identity, config: Path, as_json: bool
 ) -> None:
     """Change an account's role, state or password. This signs it out."""
-    from qcdaemon.lab.accounts import change_account
+    from qcdaemon.lab.users.accounts import change_account
 
     lab = open_lab(config)
     signature = identity.sign(lab)

@@ -8,13 +8,13 @@ from typing import Any, TypeVar
 from flask import current_app, flash, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from qcdaemon.lab.accounts import signed_in
-from qcdaemon.lab.signing import sign
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.accounts import signed_in
+from qcdaemon.lab.users.signing import sign
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Signature
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now
 
 FORM_BYTES = 256 * 2**10
 View = TypeVar("View", bound=Callable[..., Any])
@@ -49,7 +49,7 @@ def admit() -> ResponseReturnValue | None:
         if account:
             flash("You were away for a while. Sign in again.", "plain")
         return redirect(
-            url_for("people.sign_in_form", next=request.full_path.rstrip("?") if request.method == "GET" else None), 303
+            url_for("users.sign_in_form", next=request.full_path.rstrip("?") if request.method == "GET" else None), 303
         )
     g.account = account
     account.role.require(access.role)

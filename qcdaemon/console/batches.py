@@ -8,9 +8,9 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.console.bench import named_sample
-from qcdaemon.lab import actions
-from qcdaemon.lab.bundles import bundle
-from qcdaemon.lab.publishing import batch_report
+from qcdaemon.lab.audit.bundles import bundle
+from qcdaemon.lab.batches import actions
+from qcdaemon.lab.outgoing.publishing import batch_report
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Revision

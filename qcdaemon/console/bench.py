@@ -6,14 +6,14 @@ from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab import actions
-from qcdaemon.lab.health import problems
-from qcdaemon.lab.holds import held_files
+from qcdaemon.lab.batches import actions
+from qcdaemon.lab.intake.holds import held_files
+from qcdaemon.lab.outgoing.health import problems
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import SampleName
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now
 from qcdaemon.reporting.rendering import asset
 from qcdaemon.store import batches
 

@@ -5,14 +5,14 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.console.access import done, lab, needs, signature
-from qcdaemon.lab.calibrations import activate, submit
-from qcdaemon.lab.checking import run_checks
-from qcdaemon.lab.comparing import prospects
-from qcdaemon.lab.history import calibration_histories
-from qcdaemon.lab.standing import in_use, lift_suspension, standing_of
+from qcdaemon.lab.calibrations.activating import activate, submit
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.calibrations.comparing import previews
+from qcdaemon.lab.calibrations.history import calibration_histories
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use, lift_suspension
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice, render_check
 from qcdaemon.reporting.validation import render_validation
 from qcdaemon.store import calibrations, checks
@@ -43,7 +43,7 @@ def calibration(digest: str) -> str:
     found = _stored(digest)
     (history,) = (history for history in calibration_histories(lab(), now()) if history.digest == digest)
     return render_template(
-        "console/calibration.html.j2", calibration=found, history=history, prospects=prospects(lab(), found)
+        "console/calibration.html.j2", calibration=found, history=history, previews=previews(lab(), found)
     )
 
 
@@ -51,8 +51,8 @@ def calibration(digest: str) -> str:
 @needs(Role.VIEWER)
 def validation(digest: str) -> str:
     found = _stored(digest)
-    gates = {fit.specification.code: fit.gates for prospect in prospects(lab(), found) for fit in prospect.fits}
-    return render_validation(found.validation, found.anatomy(), digest, gates)
+    gates = {fit.specification.code: fit.gates for preview in previews(lab(), found) for fit in preview.fits}
+    return render_validation(found.validation, found.model_details(), digest, gates)
 
 
 @pages.post("/calibrations/<digest>/approve")
@@ -67,7 +67,7 @@ def approve(digest: str) -> ResponseReturnValue:
 @pages.get("/checks")
 @needs(Role.VIEWER)
 def check_history() -> str:
-    states = [(active, name, standing_of(lab(), active.digest, name, now())) for active, name in in_use(lab())]
+    states = [(active, name, calibration_state(lab(), active.digest, name, now())) for active, name in in_use(lab())]
     history = [(n, check, check_notice(check)) for n, check in checks.history(lab().db, limit=LATEST_CHECKS).items()]
     return render_template("console/checks.html.j2", states=states, history=history)
 

@@ -9,10 +9,10 @@ from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab.references import decide_reference, import_references
+from qcdaemon.lab.intake.references import decide_reference, import_references
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import curve_chart, render_upload, upload_notice
 from qcdaemon.store import references
 

@@ -15,23 +15,23 @@ from threading import Thread
 from qcdaemon.calibration.recipe import load_recipe
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.simulator import Simulator, Solution, on_dirty_crystal
-from qcdaemon.lab.accounts import add_account
-from qcdaemon.lab.calibrating import calibrate_files
-from qcdaemon.lab.calibrations import activate
-from qcdaemon.lab.candidates import build_candidate
-from qcdaemon.lab.checking import run_checks
-from qcdaemon.lab.digest import send_digest
-from qcdaemon.lab.founding import found_site
-from qcdaemon.lab.holds import held_files
-from qcdaemon.lab.publishing import write_index
-from qcdaemon.lab.signing import sign, unsigned
+from qcdaemon.lab.calibrations.activating import activate
+from qcdaemon.lab.calibrations.building import calibrate_files
+from qcdaemon.lab.calibrations.candidates import build_candidate
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.calibrations.suspensions import lift_suspension
+from qcdaemon.lab.intake.holds import held_files
+from qcdaemon.lab.new_site import create_site
+from qcdaemon.lab.outgoing.publishing import write_index
+from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import lift_suspension
+from qcdaemon.lab.users.accounts import add_account
+from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
+from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice
 from qcdaemon.service.running import Service
 from qcdaemon.store import batches, files, queues
@@ -49,7 +49,7 @@ class Demo:
         _clear(folder)
         self.folder, self.say = folder, say
         self.simulator = Simulator(SEED, start=now().replace(microsecond=0) - timedelta(hours=20))
-        self.config = found_site(folder, self.simulator.clock.date() - timedelta(days=1), simulated=True)
+        self.config = create_site(folder, self.simulator.clock.date() - timedelta(days=1), simulated=True)
         self.stories: dict[str, str] = {}  # by batch
 
     def calibrate(self) -> None:
@@ -99,7 +99,7 @@ class Demo:
         self.wait()
         with Lab.open(self.config) as lab:
             candidate = build_candidate(lab, "iron", self.folder / "calibration" / "candidate.qcal")
-            send_digest(lab, now())
+            send_weekly_digest(lab, now())
         active, new = candidate.comparison.errors
         self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; a person decides")
         self.wait()

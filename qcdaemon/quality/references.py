@@ -19,7 +19,7 @@ def reference_result(assay: Assay | Reference, limits: Limits) -> Result:
     )
 
 
-def suggests_a_slip(result: Result, limits: Limits) -> bool:
+def is_implausible(result: Result, limits: Limits) -> bool:
     return not limits.admit(result) and not PLAUSIBLE[0] <= result.value / limits.middle <= PLAUSIBLE[1]
 
 

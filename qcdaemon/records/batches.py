@@ -81,12 +81,28 @@ class Reading:
 
 
 class Use(StrEnum):
+    """What a judgement made of a spectrum. The values are stored, so they never change; `text` is what people read."""
+
     USED = "used"
-    WAITING = "waiting for its replicates"
-    SPARE = "not needed"
+    WAITING = "waiting"
+    SPARE = "spare"
     FLAGGED = "flagged"
     INVALIDATED = "invalidated"
-    SETTLED = "replaced by AAS"
+    SETTLED = "settled"
+
+    @property
+    def text(self) -> str:
+        return _USE_TEXTS[self]
+
+
+_USE_TEXTS = {
+    Use.USED: "used",
+    Use.WAITING: "waiting for its replicates",
+    Use.SPARE: "not needed",
+    Use.FLAGGED: "flagged",
+    Use.INVALIDATED: "invalidated",
+    Use.SETTLED: "replaced by AAS",
+}
 
 
 @dataclass(frozen=True)

@@ -118,7 +118,7 @@ class Envelope:
 
 
 @dataclass(frozen=True, eq=False)
-class Anatomy:
+class ModelDetails:
     """The leading pipeline laid open, for the validation report. Rows are the training spectra."""
 
     methods: tuple[str, ...]

@@ -94,7 +94,7 @@ class Check:
 
 
 @dataclass(frozen=True)
-class Standing:
+class CalibrationState:
     """Whether a calibration may give a PASS on one instrument."""
 
     suspended_by: tuple[int, ...]  # failed checks

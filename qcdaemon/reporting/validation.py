@@ -8,7 +8,7 @@ from statistics import fmean
 import numpy as np
 from markupsafe import Markup
 
-from qcdaemon.records.calibrations import Anatomy, Comparison, Estimate, Gate, Standard, Validation
+from qcdaemon.records.calibrations import Comparison, Estimate, Gate, ModelDetails, Standard, Validation
 from qcdaemon.records.spectra import Array, Flag
 from qcdaemon.reporting.batch import influence_chart
 from qcdaemon.reporting.rendering import render
@@ -36,7 +36,7 @@ class _Sample:
 
 def render_validation(
     validation: Validation,
-    anatomy: Anatomy,
+    model_details: ModelDetails,
     digest: str,
     gates: dict[str, list[Gate]],
     comparison: Comparison | None = None,
@@ -47,7 +47,7 @@ def render_validation(
     return render(
         "validation.html.j2",
         v=validation,
-        anatomy=anatomy,
+        model_details=model_details,
         digest=digest,
         gates=gates,
         comparison=comparison,
@@ -56,7 +56,7 @@ def render_validation(
         suspects=_suspects(samples),
         flagged=[sample for sample in samples if sample.flags],
         repeatability=float(np.sqrt(np.mean(spread))) if spread else None,
-        charts=_error_charts(validation) | _model_charts(anatomy),
+        charts=_error_charts(validation) | _model_charts(model_details),
     )
 
 
@@ -106,7 +106,7 @@ def _error_charts(v: Validation) -> dict[str, Markup]:
     return {name: chart.svg() for name, chart in charts.items()}
 
 
-def _model_charts(a: Anatomy) -> dict[str, Markup]:
+def _model_charts(a: ModelDetails) -> dict[str, Markup]:
     second = a.scores[:, min(1, a.scores.shape[1] - 1)]
     scores = Chart("Scores", "Score 1", span(a.scores[:, 0]), f"Score {min(2, a.scores.shape[1])}", span(second))
     charts = {

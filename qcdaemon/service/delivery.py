@@ -3,10 +3,10 @@
 import logging
 from contextlib import suppress
 
-from qcdaemon.lab.health import AlreadyServed, only_instance
-from qcdaemon.lab.publishing import publish_all
+from qcdaemon.lab.outgoing.health import AlreadyServed, only_instance
+from qcdaemon.lab.outgoing.publishing import publish_all
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 from qcdaemon.service.sending import ServerUnreachable, send_pending
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import load_settings
-from qcdaemon.lab.health import is_running, problems
+from qcdaemon.lab.outgoing.health import is_running, problems
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice

@@ -95,7 +95,7 @@ class Folder:
             del self._waiting[name]
         return arrivals
 
-    def settle(self, arrivals: Iterable[Arrival], not_whole: Iterable[Arrival], now: float) -> None:
+    def mark_processed(self, arrivals: Iterable[Arrival], not_whole: Iterable[Arrival], now: float) -> None:
         """A file that is not whole is read again even if it looks unchanged: a pre-sized copy can fill silently."""
         again = {arrival.name for arrival in not_whole}
         for arrival in arrivals:

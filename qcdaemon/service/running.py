@@ -11,7 +11,7 @@ from threading import Event
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.config import load_settings
-from qcdaemon.lab.health import (
+from qcdaemon.lab.outgoing.health import (
     Problems,
     announce_faults,
     announced_faults,
@@ -20,10 +20,10 @@ from qcdaemon.lab.health import (
     only_instance,
     remember_mounts,
 )
-from qcdaemon.lab.publishing import publish_pending, write_index
+from qcdaemon.lab.outgoing.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.journal import notify
 from qcdaemon.service.schedule import back_up_if_due, run_due

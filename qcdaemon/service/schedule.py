@@ -12,11 +12,11 @@ from zoneinfo import ZoneInfo
 from apscheduler.triggers.cron import CronTrigger
 
 from qcdaemon.config import read_schedule
-from qcdaemon.lab.backups import back_up, prune
-from qcdaemon.lab.checking import run_checks
-from qcdaemon.lab.digest import send_digest
+from qcdaemon.lab.audit.backups import back_up, prune
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.calibrations.suspensions import warn_of_overdue
+from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import warn_of_overdue
 from qcdaemon.store import checks
 from qcdaemon.store.database import SERVICE
 
@@ -26,7 +26,7 @@ def run_due(lab: Lab, now: datetime) -> None:
         run_checks(lab, SERVICE, now, day)
     warn_of_overdue(lab, now)
     if day := _due(lab, "digest", lab.settings.checks.digest, now):
-        send_digest(lab, now, day)
+        send_weekly_digest(lab, now, day)
 
 
 def back_up_if_due(lab: Lab, config: Path, now: datetime) -> None:

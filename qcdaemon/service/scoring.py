@@ -10,12 +10,12 @@ from threading import Event
 
 from qcdaemon.formats.files import Arrival
 from qcdaemon.formats.opus import without_counter
-from qcdaemon.lab.holds import announce_held, take_up_held
-from qcdaemon.lab.intake import take_in
-from qcdaemon.lab.judging import due_batches, judge_pending
-from qcdaemon.lab.references import take_in_references
+from qcdaemon.lab.batches.judging import due_batches, judge_pending
+from qcdaemon.lab.intake.holds import announce_held, retry_held
+from qcdaemon.lab.intake.references import take_in_references
+from qcdaemon.lab.intake.spectra import take_in
 from qcdaemon.lab.site import Lab, record_settings
-from qcdaemon.records.circumstances import now
+from qcdaemon.records.system import now
 from qcdaemon.service.events import Hints
 from qcdaemon.service.folder import Folder
 from qcdaemon.store import calibrations, files
@@ -55,7 +55,7 @@ class Scoring:
         """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""
         activations = calibrations.activation_count(self.lab.db)
         if activations != self._activations:
-            take_up_held(self.lab, now())
+            retry_held(self.lab, now())
             self._activations = activations
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
@@ -95,7 +95,7 @@ class Scoring:
         folder.scan_if_due(clock)
         arrivals = folder.ready(clock, _FILES_AT_ONCE, _BYTES_AT_ONCE)
         if arrivals:
-            folder.settle(arrivals, watch.take_in(arrivals, now()), clock)
+            folder.mark_processed(arrivals, watch.take_in(arrivals, now()), clock)
         return bool(arrivals)
 
     def _arriving_batches(self) -> set[tuple[str, str]]:

@@ -12,7 +12,7 @@ from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Notice
-from qcdaemon.reporting import letters
+from qcdaemon.reporting import mails
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.store import queues
 from qcdaemon.store.queues import Mail
@@ -50,10 +50,10 @@ def send_at_once(lab: Lab, notice: Notice, now: datetime) -> None:
     """Past the outbox, and with no record: for a test, or when nothing can be stored."""
     if not (email := lab.settings.email):
         raise Refusal("there is no [email] section, so mails are written to the reports folder")
-    letter, recipients = letters.notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
+    letter, recipients = mails.notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
     with connected(email) as server:
         refused = server.sendmail(
-            email.sender, recipients, letters.wire_form(letters.address(letter, email.sender, recipients, now))
+            email.sender, recipients, mails.wire_form(mails.address(letter, email.sender, recipients, now))
         )
     if refused:
         raise Refusal(f"the server refused {', '.join(refused)}")

@@ -19,7 +19,7 @@ from qcdaemon.records.batches import (
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.spectra import Prediction, id_key
 from qcdaemon.records.words import counted
-from qcdaemon.store import calibrations
+from qcdaemon.store import calibrations, format3
 from qcdaemon.store.database import Database, Row, from_json, stamp, to_json
 
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
@@ -232,7 +232,7 @@ def _revision(row: Row) -> Revision:
         number=row["revision"],
         issued=bool(row["issued"]),
         change=row["change"],
-        judgement=from_json(Judgement, row["detail"]),
+        judgement=from_json(Judgement, row["detail"] if row["rules"] else format3.judgement_json(row["detail"])),
         floor=row["floor"] and Verdict(row["floor"]),
         standing=row["standing"],
         entry=row["entry"],

@@ -78,11 +78,11 @@ class Database:
     def audit(self, action: str, subject: str, detail: object = "", actor: str = SERVICE) -> None:
         """Append an entry that covers the records added since the last one."""
         digests = {
-            table: rows_digest(self.rows(f"SELECT * FROM {table} WHERE id >= ? ORDER BY id", first))
+            table: rows_hash(self.rows(f"SELECT * FROM {table} WHERE id >= ? ORDER BY id", first))
             for table, first in self._unsealed.items()
         }
         text = detail if isinstance(detail, str) else json.dumps(detail, ensure_ascii=False)
-        entry = (self._entry, self._now, actor, action, subject, text, records_digest(digests))
+        entry = (self._entry, self._now, actor, action, subject, text, records_hash(digests))
         self.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *entry, entry_hash(self.head(), entry))
         self._unsealed.clear()
         self._entry += 1
@@ -135,13 +135,13 @@ def _insert(table: str, *columns: str) -> str:
     return f"INSERT INTO {table} (entry, at, {', '.join(columns)}) VALUES (?, ?{', ?' * len(columns)})"
 
 
-def rows_digest(rows: Iterable[Row]) -> str:
+def rows_hash(rows: Iterable[Row]) -> str:
     """Columns that are NULL are left out, so that a migration can add one without breaking the chain."""
     present = [{name: value for name, value in zip(row.keys(), row, strict=True) if value is not None} for row in rows]
     return hashlib.sha256(json.dumps(present, default=repr).encode()).hexdigest()
 
 
-def records_digest(by_table: Mapping[str, str]) -> str:
+def records_hash(by_table: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(by_table, sort_keys=True).encode()).hexdigest()
 
 

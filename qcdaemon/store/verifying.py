@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from qcdaemon.store.database import Database, Row, entry_hash, records_digest, rows_digest
+from qcdaemon.store.database import Database, Row, entry_hash, records_hash, rows_hash
 
 _ROWS_AT_ONCE = 200
 
@@ -34,7 +34,7 @@ def chain_faults(db: Database) -> Iterator[str]:
     digests: dict[object, dict[str, str]] = defaultdict(dict)
     for table in db.record_tables():
         for entry, rows in groupby(every_row(db, table), key=lambda row: row["entry"]):
-            digests[entry][table] = digests[entry].get(table, "") + rows_digest(rows)
+            digests[entry][table] = digests[entry].get(table, "") + rows_hash(rows)
     previous, expected = "", 1
     for row in every_row(db, "audit"):
         if last < row["id"] <= db.last_entry():
@@ -45,7 +45,7 @@ def chain_faults(db: Database) -> Iterator[str]:
             yield f"Audit entry {expected} is missing."
         elif entry_hash(previous, entry) != stored_hash:
             yield f"Audit entry {row['id']} was changed."
-        if records_digest(tables) != row["records"]:
+        if records_hash(tables) != row["records"]:
             yield f"The records of audit entry {row['id']} ({row['action']}: {row['subject']}) were changed or deleted."
         previous, expected = stored_hash, row["id"] + 1
     if expected != last + 1:

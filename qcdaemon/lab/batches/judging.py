@@ -6,9 +6,9 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
-from qcdaemon.lab.isolation import failures
+from qcdaemon.lab.bulk import run_in_bulk
+from qcdaemon.lab.calibrations.suspensions import calibration_state
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import standing_of
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import owner, reference_result
 from qcdaemon.quality.verdicts import Evidence, judge
@@ -44,7 +44,7 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
                 judge_batch(lab, product, batch, now)
 
     for start in range(0, len(pending), _AT_ONCE):
-        for (product, batch), error in failures(judge_all, pending[start : start + _AT_ONCE]):
+        for (product, batch), error in run_in_bulk(judge_all, pending[start : start + _AT_ONCE]):
             log.error("cannot judge %s %s: %s", product, batch, error)
             queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
 
@@ -144,7 +144,7 @@ def _standing(
         decided = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
         if previous.standing or (decided and occasion is not Occasion.MENDED):
             return previous.standing
-    states = (standing_of(lab, test.activation.digest, instrument, now) for instrument in sorted(instruments))
+    states = (calibration_state(lab, test.activation.digest, instrument, now) for instrument in sorted(instruments))
     return next(
         (f"The calibration was {state.word} when the batch was judged." for state in states if not state.in_force), ""
     )

@@ -17,7 +17,7 @@ from qcdaemon.store import calibrations
 
 
 @dataclass(frozen=True)
-class Fitness:
+class Suitability:
     """How a calibration suits one product."""
 
     specification: Specification
@@ -25,12 +25,14 @@ class Fitness:
     window: str  # the results that would PASS; empty if a gate that cannot be waived fails
 
 
-def fitness(calibration: Calibration, specification: Specification) -> Fitness:
+def suitability(calibration: Calibration, specification: Specification) -> Suitability:
     gates = product_gates(calibration.validation, specification)
     if failed(gates, waived=True):
-        return Fitness(specification, gates, "")
+        return Suitability(specification, gates, "")
     limits, (low, high) = limits_of(specification), pass_window(calibration.validation, specification)
-    return Fitness(specification, gates, f"{low:.{limits.decimals + 1}f}–{high:.{limits.decimals + 1}f} {limits.unit}")
+    return Suitability(
+        specification, gates, f"{low:.{limits.decimals + 1}f}–{high:.{limits.decimals + 1}f} {limits.unit}"
+    )
 
 
 def products_using(lab: Lab, name: str) -> list[Specification]:
@@ -51,12 +53,14 @@ def submit(lab: Lab, data: bytes, file: str, user: str, now: datetime, reason: s
     return digest
 
 
-def activate(lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False) -> list[Fitness]:
+def activate(
+    lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False
+) -> list[Suitability]:
     signature.role.require(Role.QA)
     calibration = unlock(data)
     if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
         raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
-    fits = [fitness(calibration, product) for product in products_using(lab, name)]
+    fits = [suitability(calibration, product) for product in products_using(lab, name)]
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
@@ -76,7 +80,7 @@ def stored_calibration(lab: Lab, start: str) -> bytes | None:
     return lab.db.content(found[0]) if len(found) == 1 and len(start) >= 8 else None
 
 
-def fit_activation(lab: Lab, specification: Specification) -> Activation:
+def usable_activation(lab: Lab, specification: Specification) -> Activation:
     """The product's active calibration, if it passes the gates under today's settings."""
     name = specification.calibration
     activation = calibrations.require_active(lab.db, name)

@@ -12,7 +12,7 @@ from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Revision
 from qcdaemon.records.reports import BatchReport, Letter
-from qcdaemon.reporting import batch, letters
+from qcdaemon.reporting import batch, mails
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.paths import record_path, report_path
 from qcdaemon.store import batches, calibrations, checks, queues, references
@@ -95,28 +95,26 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
 def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
     letterhead = lab.letterhead()
     if publication.kind == "notice":
-        return None, letters.notice_letter(queues.notice(lab.db, publication.record), letterhead)
+        return None, mails.notice_letter(queues.notice(lab.db, publication.record), letterhead)
     path = Path(record_path(publication.kind, publication.record))
     if publication.kind == "check" and (check := checks.check(lab.db, publication.record)):
-        return path, letters.notice_letter(
-            check_notice(check), letterhead, (path.name, render_check(check, letterhead))
-        )
+        return path, mails.notice_letter(check_notice(check), letterhead, (path.name, render_check(check, letterhead)))
     if publication.kind == "upload" and (upload := references.upload(lab.db, publication.record)):
-        return path, letters.notice_letter(
+        return path, mails.notice_letter(
             upload_notice(upload), letterhead, (path.name, render_upload(upload, letterhead))
         )
     report = batch_report(lab, batches.revision(lab.db, publication.record))
     path = Path(
         report_path(report.test.id, report.test.product, report.test.label, report.test.opened, report.revision.number)
     )
-    return path, letters.batch_letter(report, path.name, letterhead)
+    return path, mails.batch_letter(report, path.name, letterhead)
 
 
 def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:
     """The message is stored whole, so that one sent twice after a crash has the same Message-ID."""
     email = lab.settings.email
     recipients = email.recipients(letter.audience) if email else []
-    message = letters.address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
+    message = mails.address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
     subject = str(message["Subject"])
     mail = lab.db.add(
         "mail",
@@ -126,5 +124,5 @@ def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> 
         subject=subject,
         alert=letter.alert,
     )
-    queues.post(lab.db, mail, letter.audience, letters.wire_form(message))
+    queues.post(lab.db, mail, letter.audience, mails.wire_form(message))
     lab.db.audit("mail queued", subject, recipients)

@@ -6,13 +6,13 @@ from flask import Blueprint, g, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, own_path, signature
-from qcdaemon.lab.accounts import add_account, change_account, sign_in, sign_out
+from qcdaemon.lab.users.accounts import add_account, change_account, sign_in, sign_out
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import now
 from qcdaemon.store import accounts
 
-pages = Blueprint("people", __name__)
+pages = Blueprint("users", __name__)
 
 
 @pages.get("/sign-in")
@@ -37,7 +37,7 @@ def enter() -> ResponseReturnValue:
 def leave() -> ResponseReturnValue:
     sign_out(lab(), session["token"])
     session.clear()
-    return done("You are signed out.", "people.sign_in_form")
+    return done("You are signed out.", "users.sign_in_form")
 
 
 @pages.get("/account")
@@ -52,7 +52,7 @@ def change_password() -> ResponseReturnValue:
     if request.form.get("new_password") != request.form.get("new_password_again"):
         raise Refusal("the two new passwords differ.")
     change_account(lab(), g.account.user, signature(), password=request.form.get("new_password", ""))
-    return done("Your password is changed. Sign in with it.", "people.sign_in_form")
+    return done("Your password is changed. Sign in with it.", "users.sign_in_form")
 
 
 @pages.post("/account/add")
@@ -61,7 +61,7 @@ def add() -> ResponseReturnValue:
     form = request.form
     role = _role() or Role.VIEWER
     add_account(lab(), form.get("user", ""), form.get("name", ""), role, form.get("new_password", ""), signature())
-    return done("The account is added.", "people.own_account")
+    return done("The account is added.", "users.own_account")
 
 
 @pages.post("/account/change")
@@ -70,7 +70,7 @@ def change() -> ResponseReturnValue:
     form = request.form
     enabled = {"enabled": True, "disabled": False}.get(form.get("state", ""))
     change_account(lab(), form.get("user", ""), signature(), _role(), enabled, form.get("new_password") or None)
-    return done("The account is changed.", "people.own_account")
+    return done("The account is changed.", "users.own_account")
 
 
 def _role() -> Role | None:

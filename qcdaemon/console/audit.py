@@ -7,14 +7,14 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab import actions
-from qcdaemon.lab.health import problems
+from qcdaemon.lab.batches import actions
+from qcdaemon.lab.outgoing.health import problems
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.circumstances import now
 from qcdaemon.records.reports import AuditEntry
+from qcdaemon.records.system import now
 from qcdaemon.store import audit, mails, queues
 
-pages = Blueprint("oversight", __name__)
+pages = Blueprint("audit", __name__)
 PAGE = 50
 
 
@@ -41,7 +41,7 @@ def alerts() -> str:
 @needs(Role.ANALYST)
 def acknowledge() -> ResponseReturnValue:
     actions.acknowledge(lab(), number("alert"), signature())
-    return done("Acknowledged and signed.", "oversight.alerts")
+    return done("Acknowledged and signed.", "audit.alerts")
 
 
 @pages.get("/audit")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations, checks
 
@@ -38,7 +38,7 @@ def calibration_histories(lab: Lab, now: datetime) -> list[History]:
             )
         events += [(s.at, f"Suspension lifted by {s.name}: {s.reason}") for s in checks.lifts(lab.db, digest)]
         states = [
-            f"active as {activation.name}, {standing_of(lab, digest, instrument, now).word} on {instrument}"
+            f"active as {activation.name}, {calibration_state(lab, digest, instrument, now).word} on {instrument}"
             for activation, instrument in using
             if activation.digest == digest
         ]

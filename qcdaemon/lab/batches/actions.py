@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from qcdaemon.lab.calibrations import fit_activation
-from qcdaemon.lab.judging import Occasion, judge_batch, judge_soon
-from qcdaemon.lab.placing import Placement, Placer
+from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_soon
+from qcdaemon.lab.calibrations.activating import usable_activation
+from qcdaemon.lab.intake.placing import Placement, Placer
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Revision, SampleName, Signature, Test, Verdict
@@ -41,7 +41,7 @@ def rejudge(lab: Lab, seen: int, signature: Signature) -> Revision:
                 if specification
                 else "its product is not in the settings."
             )
-        activation, placer = fit_activation(lab, specification), Placer(lab)
+        activation, placer = usable_activation(lab, specification), Placer(lab)
         batches.add_basis(lab.db, test.id, activation, specification)
         renewed = batches.test(lab.db, test.id)
         readings = batches.readings(lab.db, test.id)

@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import datetime, timedelta
 from statistics import fmean
 
-from qcdaemon.lab.holds import held_files
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
+from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import BatchLine, Verdict
 from qcdaemon.records.reports import Audience, Listing, Notice
@@ -18,8 +18,8 @@ TREND_WEEKS = 4
 MOST_LISTED = 15
 
 
-def send_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
-    notice = digest(lab, now)
+def send_weekly_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
+    notice = weekly_digest(lab, now)
     with lab.db.transaction(now):
         queues.add_notice(lab.db, "digest", notice)
         checks.finish_period(lab.db, "digest", period)
@@ -27,7 +27,7 @@ def send_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
     return notice
 
 
-def digest(lab: Lab, now: datetime) -> Notice:
+def weekly_digest(lab: Lab, now: datetime) -> Notice:
     recent = batches.lines(lab.db, batches.Search(start=now - TREND_WEEKS * WEEK))
     verdicts = Counter(line.verdict for line in recent if line.opened >= now - WEEK)
     open_items, states = _open_items(lab), _calibrations(lab, now)
@@ -80,7 +80,7 @@ def _open_items(lab: Lab) -> Listing:
 def _calibrations(lab: Lab, now: datetime) -> Listing:
     rows, zone = [], lab.settings.site.zone
     for activation, instrument in in_use(lab):
-        state = standing_of(lab, activation.digest, instrument, now)
+        state = calibration_state(lab, activation.digest, instrument, now)
         last = next(
             (c for c in checks.history(lab.db, activation.digest, 50).values() if c.instrument == instrument), None
         )

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Activation, Signature
-from qcdaemon.records.checks import Outcome, Standing
+from qcdaemon.records.checks import CalibrationState, Outcome
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice
 from qcdaemon.records.spectra import id_key
@@ -17,12 +17,12 @@ CHECK_INTERVAL = timedelta(days=90)
 WARNING_AHEAD = timedelta(days=14)
 
 
-def standing_of(lab: Lab, digest: str, instrument: str, now: datetime) -> Standing:
+def calibration_state(lab: Lab, digest: str, instrument: str, now: datetime) -> CalibrationState:
     history = checks.conclusive(lab.db, digest)
     own = [datetime.fromisoformat(row["at"]) for row in history if row["instrument"] == instrument]
     due = (own[-1] if own else checks.first_activated(lab.db, digest) or now) + CHECK_INTERVAL
     failed = (row for row in history if row["outcome"] == Outcome.FAILED and not row["lifted"])
-    return Standing(tuple(row["id"] for row in failed if _concerns(lab, row, instrument)), due, now > due)
+    return CalibrationState(tuple(row["id"] for row in failed if _concerns(lab, row, instrument)), due, now > due)
 
 
 def in_use(lab: Lab) -> Iterator[tuple[Activation, str]]:
@@ -45,7 +45,7 @@ def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
         history = checks.conclusive(lab.db, digest)
         latest = {row["instrument"]: row for row in history}
         suspended = {
-            i.name: standing_of(lab, digest, i.name, signature.at).suspended_by for i in lab.settings.instrument
+            i.name: calibration_state(lab, digest, i.name, signature.at).suspended_by for i in lab.settings.instrument
         }
         if not any(suspended.values()):
             raise Refusal(f'calibration "{name}" is not suspended.')
@@ -73,7 +73,7 @@ def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
 def warn_of_overdue(lab: Lab, now: datetime) -> None:
     """Once two weeks ahead, and once when it happens."""
     for activation, instrument in list(in_use(lab)):
-        state = standing_of(lab, activation.digest, instrument, now)
+        state = calibration_state(lab, activation.digest, instrument, now)
         word, day = "OVERDUE" if state.overdue else "DUE SOON", state.due.astimezone(lab.settings.site.zone).date()
         kind = f"{word} {activation.digest} {instrument} {day}"
         if now >= state.due - WARNING_AHEAD and not queues.last_notice(lab.db, kind):

@@ -2,7 +2,7 @@
 
 from datetime import datetime, timedelta
 
-from qcdaemon.lab.placing import Placer, stored_file
+from qcdaemon.lab.intake.placing import Placer, stored_file
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold, HoldKind
 from qcdaemon.records.reports import Listing, Notice
@@ -19,7 +19,7 @@ def held_files(lab: Lab) -> list[Hold]:
     return list({hold.file: hold for hold in files.open_holds(lab.db)}.values())
 
 
-def take_up_held(lab: Lab, now: datetime) -> None:
+def retry_held(lab: Lab, now: datetime) -> None:
     """Try again the files that a change of settings or calibration may have mended."""
     mendable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
     for start in range(0, len(mendable), _AT_ONCE):

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 
 from werkzeug.security import generate_password_hash
 
-from qcdaemon.lab.signing import MAX_PASSWORD, authenticate
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.signing import MAX_PASSWORD, authenticate
 from qcdaemon.records.accounts import Account, Role
 from qcdaemon.records.batches import Signature
 from qcdaemon.records.errors import Refusal

@@ -11,8 +11,8 @@ from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
 from qcdaemon.formats.spectra import has_counter
-from qcdaemon.lab.isolation import failures
-from qcdaemon.lab.placing import Placer, StoredFile
+from qcdaemon.lab.bulk import run_in_bulk
+from qcdaemon.lab.intake.placing import Placer, StoredFile
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import HoldKind
 from qcdaemon.records.errors import NotOpus, NotWhole
@@ -38,7 +38,7 @@ def take_in(lab: Lab, instrument: Instrument, arrivals: Sequence[Arrival], now: 
     """Store these files and their results in one transaction. Returns those that are not whole, to be tried again."""
     examined = [_examine(lab, instrument, arrival) for arrival in arrivals]
     examined.sort(key=lambda item: (item.spectrum and item.spectrum.acquired) or now)
-    for item, error in failures(partial(_record, lab, instrument, now), examined):
+    for item, error in run_in_bulk(partial(_record, lab, instrument, now), examined):
         fault = f"It cannot be scored ({error}). Run `qcdaemon doctor`."
         _record(
             lab, instrument, now, [_Examined(replace(item.arrival, may_be_unfinished=False), item.data, fault=fault)]

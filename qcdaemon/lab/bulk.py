@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def failures(transaction: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[tuple[T, Exception]]:
+def run_in_bulk(transaction: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[tuple[T, Exception]]:
     """Run the transaction on all items; if it fails, on each half, and so on. Returns those that fail alone."""
     try:
         transaction(items)
@@ -16,5 +16,5 @@ def failures(transaction: Callable[[Sequence[T]], None], items: Sequence[T]) -> 
     except Exception as error:
         if len(items) <= 1:
             return [(item, error) for item in items]
-        return failures(transaction, items[: len(items) // 2]) + failures(transaction, items[len(items) // 2 :])
+        return run_in_bulk(transaction, items[: len(items) // 2]) + run_in_bulk(transaction, items[len(items) // 2 :])
     return []

@@ -10,7 +10,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.reporting.rendering import render
 
 
-def found_site(folder: Path, since: date, simulated: bool = False) -> Path:
+def create_site(folder: Path, since: date, simulated: bool = False) -> Path:
     """Write a commented settings file, and make its folders. Returns the file."""
     path = folder / "qcdaemon.toml"
     if path.exists():

@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 from qcdaemon.config import Instrument
 from qcdaemon.formats.names import possible_batches
 from qcdaemon.formats.opus import may_be_remains_of, read_opus, without_counter
-from qcdaemon.lab.calibrations import fit_activation
+from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Activation, Hold, HoldKind, SampleName, Specification, Test
 from qcdaemon.records.errors import Refusal
@@ -105,7 +105,7 @@ class Placer:
         """The batch's test that this spectrum falls in, opened now if there is none."""
         specification, acquired = self.lab.settings.specifications[name.key[0]], spectrum.acquired
         assert acquired
-        activation = self._fit_activation(specification)
+        activation = self._usable_activation(specification)
         if name.key not in self._tests:
             self._tests[name.key] = batches.tests_of(self.db, *name.key)
         tests = self._tests[name.key]
@@ -190,10 +190,10 @@ class Placer:
             holds = files.holds_on_measurement(self.db, measurement)
             self.end([hold for hold in holds if hold.kind is not HoldKind.CONFLICT], "the measurement was placed")
 
-    def _fit_activation(self, specification: Specification) -> Activation:
+    def _usable_activation(self, specification: Specification) -> Activation:
         if specification not in self._activations:
             try:
-                self._activations[specification] = fit_activation(self.lab, specification)
+                self._activations[specification] = usable_activation(self.lab, specification)
             except Refusal as refusal:
                 self._activations[specification] = refusal
         found = self._activations[specification]

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from qcdaemon.lab.pairing import Match, matches
+from qcdaemon.lab.calibrations.pairing import Match, matches
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.site import Lab, record_settings
-from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.quality.agreement import RUN, assess, default_margin
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Activation, Verdict
@@ -66,7 +66,7 @@ def _check(lab: Lab, activation: Activation, instrument: str, now: datetime) -> 
         months=tuple(checks.months(lab.db, digest, instrument)),
         suggestions=_suggestions(lab, digest, instrument),
         passed_since=tuple(checks.passed_since(lab.db, digest, instrument, last_good)) if has_failed else (),
-        suspended=has_failed or bool(standing_of(lab, digest, instrument, now).suspended_by),
+        suspended=has_failed or bool(calibration_state(lab, digest, instrument, now).suspended_by),
     )
 
 

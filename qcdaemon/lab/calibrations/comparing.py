@@ -5,7 +5,7 @@ from statistics import fmean
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.calibrations import Fitness, fitness, products_using
+from qcdaemon.lab.calibrations.activating import Suitability, products_using, suitability
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.units import conversion
 from qcdaemon.records.errors import Refusal
@@ -26,24 +26,24 @@ class Routine:
 
 
 @dataclass(frozen=True)
-class Prospect:
+class Preview:
     """What it would mean to activate the calibration under one name."""
 
     name: str
-    fits: list[Fitness]
+    fits: list[Suitability]
     active: Calibration | None
     routine: Routine | None
 
 
-def prospects(lab: Lab, calibration: Calibration) -> list[Prospect]:
+def previews(lab: Lab, calibration: Calibration) -> list[Preview]:
     names = {id_key(product.calibration): product.calibration for product in lab.settings.product}
     found = []
     for key, name in names.items():
         activation = calibrations.active(lab.db).get(key)
         active = lab.calibration(activation.digest) if activation else None
-        fits = [fitness(calibration, product) for product in products_using(lab, name)]
+        fits = [suitability(calibration, product) for product in products_using(lab, name)]
         routine = _routine(lab, active, calibration) if active and active.digest != calibration.digest else None
-        found.append(Prospect(name, fits, active, routine))
+        found.append(Preview(name, fits, active, routine))
     return found
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import zipfile
 
-from qcdaemon.lab.publishing import batch_report
+from qcdaemon.lab.outgoing.publishing import batch_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.gates import product_gates
 from qcdaemon.records import VERSION
@@ -14,7 +14,7 @@ from qcdaemon.records.spectra import id_key
 from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.reporting.validation import render_validation
-from qcdaemon.store import batches, dossier
+from qcdaemon.store import batch_rows, batches
 
 _README = """\
 {product} {batch}, from {site}, by qcdaemon {version}.{simulated}
@@ -37,7 +37,7 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
     tests = batches.tests_of(db, id_key(product), id_key(batch))
     if not tests:
         raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
-    rows = dossier.rows_about(db, tests[0].product, tests[0].batch)
+    rows = batch_rows.rows_about(db, tests[0].product, tests[0].batch)
     for folder, table, column in (("raw", "file", "path"), ("aas", "upload", "file")):
         for row in filter(lambda row: row["sha256"], rows[table]):
             stem, _, suffix = row[column].rpartition("/")[2].rpartition(".")
@@ -47,7 +47,7 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
         test = batches.test(db, basis["test"], basis["id"])
         calibration = lab.calibration(test.activation.digest)
         gates = {test.product: product_gates(calibration.validation, test.specification)}
-        page = render_validation(calibration.validation, calibration.anatomy(), calibration.digest, gates)
+        page = render_validation(calibration.validation, calibration.model_details(), calibration.digest, gates)
         members[f"calibrations/{calibration.digest[:12]}.qcal"] = db.content(calibration.digest)
         members[f"calibrations/{calibration.digest[:12]}.html"] = page.encode()
     for number, test in enumerate(tests, 1):

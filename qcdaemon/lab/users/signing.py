@@ -8,8 +8,8 @@ from werkzeug.security import check_password_hash, generate_password_hash
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.accounts import Account
 from qcdaemon.records.batches import Signature
-from qcdaemon.records.circumstances import system_user
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.system import system_user
 from qcdaemon.store import accounts
 
 MAX_REASON = 1000

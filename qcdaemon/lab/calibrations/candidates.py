@@ -13,9 +13,9 @@ from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.pipeline import average, fit_pipeline
 from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.calibrating import require_qcal_name, save_calibration
-from qcdaemon.lab.calibrations import Fitness, fitness, products_using
-from qcdaemon.lab.pairing import Match, matches
+from qcdaemon.lab.calibrations.activating import Suitability, products_using, suitability
+from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
+from qcdaemon.lab.calibrations.pairing import Match, matches
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.calibrations import Comparison, Standard
 from qcdaemon.records.errors import Refusal
@@ -29,7 +29,7 @@ MOST_LEFT_OUT_SINGLY = 100  # batches; beyond that, a tenth at a time
 class Candidate:
     calibration: Calibration
     comparison: Comparison
-    fits: list[Fitness]
+    fits: list[Suitability]
 
 
 def build_candidate(
@@ -47,7 +47,7 @@ def build_candidate(
     recipe = Recipe.model_validate_json(active.recipe)
     built = build(library, recipe, active.unit, progress)
     comparison = _compare(active, built)
-    fits = [fitness(built, product) for product in products_using(lab, name)]
+    fits = [suitability(built, product) for product in products_using(lab, name)]
     gates = {fit.specification.code: fit.gates for fit in fits}
     return Candidate(save_calibration(built, out, gates, comparison), comparison, fits)
 

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from qcdaemon.config import load_settings
-from qcdaemon.lab.health import only_instance
+from qcdaemon.lab.outgoing.health import only_instance
 from qcdaemon.lab.site import DATABASE, Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice

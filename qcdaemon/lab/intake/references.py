@@ -9,10 +9,10 @@ from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
-from qcdaemon.lab.judging import Occasion, judge_soon
+from qcdaemon.lab.batches.judging import Occasion, judge_soon
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.quality.references import owner, reference_result, suggests_a_slip
+from qcdaemon.quality.references import is_implausible, owner, reference_result
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Signature, Specification, Test
 from qcdaemon.records.errors import Refusal
@@ -134,7 +134,7 @@ class _Importer:
         doubt = row.note or _conflict(assay, rivals)
         if doubt and not outside:
             raise Refusal(doubt)  # but a result outside the limits is never merely turned away
-        if suggests_a_slip(result, limits):
+        if is_implausible(result, limits):
             doubt = "That suggests a slip of unit or dilution."
         doubt = doubt and f"It comes to {shown}. {doubt}"
 

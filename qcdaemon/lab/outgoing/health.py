@@ -11,10 +11,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from qcdaemon.lab.calibrations import fit_activation
-from qcdaemon.lab.holds import held_files
+from qcdaemon.lab.calibrations.activating import usable_activation
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
+from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.standing import in_use, standing_of
 from qcdaemon.records.batches import Hold
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
@@ -155,11 +155,11 @@ def _folder_fault(lab: Lab, folder: Path) -> str:
 def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:
     for specification in lab.settings.specifications.values():
         try:
-            fit_activation(lab, specification)
+            usable_activation(lab, specification)
         except Refusal as refusal:
             yield f"product {specification.code}", f"{specification.code}: {refusal}"
     for activation, instrument in in_use(lab):
-        if not (state := standing_of(lab, activation.digest, instrument, now)).in_force:
+        if not (state := calibration_state(lab, activation.digest, instrument, now)).in_force:
             what = f"calibration {activation.name} on {instrument}"
             remedy = "Add AAS results and run a check" + ("; then have it lifted." if state.suspended_by else ".")
             yield what, f"The {what} is {state.word}, so no batch can PASS. {remedy}"

@@ -62,7 +62,7 @@ def save_calibration(
     calibration = unlock(data)
     validation = calibration.validation
     gates = gates or {"": own_gates(validation)}
-    page = render_validation(validation, calibration.anatomy(), calibration.digest, gates, comparison)
+    page = render_validation(validation, calibration.model_details(), calibration.digest, gates, comparison)
     write_bytes(out, data)
     write_bytes(out.with_suffix(".html"), page.encode())
     return calibration

@@ -1,0 +1,1 @@
+"""Verifying, exporting and backing up the records."""

@@ -1,0 +1,1 @@
+"""Scoring and judging batches, and the signed actions on them."""

@@ -1,0 +1,1 @@
+"""Building, activating and checking a site's calibrations."""

@@ -1,0 +1,1 @@
+"""What people are told: reports, mails, the weekly digest and faults."""
