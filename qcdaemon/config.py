@@ -47,7 +47,7 @@ class Site(Section):
     data: Place = Field(Path("data"), validate_default=True)
     reports: Place = Field(Path("reports"), validate_default=True)
     incomplete_hours: float = Field(8, ge=0, le=24 * 365)
-    simulated: bool = False  # marks every report and mail, and admits calibrations made from simulated spectra
+    simulated: bool = False  # marks every report and mail, and allows calibrations made from simulated spectra
 
     @field_validator("timezone")
     @classmethod
@@ -240,7 +240,7 @@ class Settings(Section):
                 )
         for watched in self.watched_folders:
             if any(own.is_relative_to(watched) for own in self.own_folders):
-                raise Refusal(f"{watched} is only ever read, so data, reports and backups must lie outside it.")
+                raise Refusal(f"{watched} is only ever read, so data, reports and backups must be outside it.")
         for one, other in combinations(self.watched_folders, 2):
             if one.is_relative_to(other) or other.is_relative_to(one):
                 raise Refusal(f"the watched folders {one} and {other} overlap. Give each its own.")
@@ -261,6 +261,11 @@ class Settings(Section):
 
     def specification(self, code: str) -> Specification | None:
         return self.specifications.get(id_key(code))
+
+    def products_using(self, calibration: str) -> list[Specification]:
+        return [
+            product for product in self.specifications.values() if id_key(product.calibration) == id_key(calibration)
+        ]
 
     def instrument_named(self, name: str) -> Instrument | None:
         return next((instrument for instrument in self.instrument if instrument.name == name), None)

@@ -15,7 +15,8 @@ from qcdaemon.demo.story import write_spectra
 from qcdaemon.lab.batches.judging import judge_pending
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.checking import run_checks
-from qcdaemon.lab.intake.holds import announce_held, held_files, retry_held
+from qcdaemon.lab.intake.holds import announce_held, held_files
+from qcdaemon.lab.intake.placing import retry_held
 from qcdaemon.lab.intake.references import import_references, take_in_references
 from qcdaemon.lab.intake.spectra import take_in
 from qcdaemon.lab.new_site import create_site

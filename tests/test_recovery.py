@@ -14,7 +14,8 @@ import pytest
 from benchmarks.crashes import crash
 from benchmarks.processes import running
 from qcdaemon.demo.opus_writer import write_opus
-from qcdaemon.lab.outgoing.health import announce_faults, faults, remember_mounts
+from qcdaemon.lab.outgoing.faults import announce_faults
+from qcdaemon.lab.outgoing.health import faults, remember_mounts
 from qcdaemon.service import workers
 from qcdaemon.service.events import Hints
 from qcdaemon.service.scoring import Scoring

@@ -25,7 +25,8 @@ from qcdaemon.records.words import printable
 
 if TYPE_CHECKING:
     from qcdaemon.lab.site import Lab
-    from qcdaemon.records.batches import Revision, Signature
+    from qcdaemon.records.accounts import Signature
+    from qcdaemon.records.batches import Revision
 
 test_option = click.option(
     "--test", "ordinal", type=click.IntRange(1), help="Which of the batch's tests, if it has several."
@@ -120,16 +121,16 @@ def reassign(
     names: tuple[str, ...], product: str, batch: str, sample: int, identity: Identity, config: Path, as_json: bool
 ) -> None:
     """Move misnamed measurements to the right sample. FILE is a name as `status` or the report shows it."""
-    from qcdaemon.lab.batches import actions
+    from qcdaemon.lab.intake import reassigning
     from qcdaemon.records.batches import SampleName
     from qcdaemon.store import batches, files
 
     lab = open_lab(config)
     measurements = [files.one_measurement(lab.db, name) for name in _as_stored(lab, names)]
-    placed = (result["test"] for key in measurements if (result := batches.current_result(lab.db, key)))
+    placed = (place.test for key in measurements if (place := batches.place_of(lab.db, key)))
     seen = batches.latest_revision(lab.db, next(placed, 0))
     to = SampleName(product.strip(), batch.strip(), sample)
-    _show(lab, actions.reassign(lab, measurements, to, identity.sign(lab), seen.id if seen else None), as_json)
+    _show(lab, reassigning.reassign(lab, measurements, to, identity.sign(lab), seen.id if seen else None), as_json)
 
 
 @cli.command()
@@ -139,7 +140,7 @@ def reassign(
 @json_option
 def dismiss(names: tuple[str, ...], identity: Identity, config: Path, as_json: bool) -> None:
     """End the hold on files that can never be placed. They are kept."""
-    from qcdaemon.lab.batches import actions
+    from qcdaemon.lab.intake import reassigning
     from qcdaemon.lab.intake.holds import held_files
 
     lab = open_lab(config)
@@ -147,7 +148,7 @@ def dismiss(names: tuple[str, ...], identity: Identity, config: Path, as_json: b
     held = [hold for hold in held_files(lab) if hold.path in names]
     if missing := sorted(set(names) - {hold.path for hold in held}):
         raise Refusal(f"{missing[0]} is not held. `qcdaemon status` lists the files that are.")
-    actions.dismiss(lab, [hold.file for hold in held], identity.sign(lab))
+    reassigning.dismiss(lab, [hold.file for hold in held], identity.sign(lab))
     report_done("Dismissed.", as_json)
     deliver(lab)
 
@@ -176,16 +177,16 @@ def alerts(config: Path, as_json: bool) -> None:
 @json_option
 def acknowledge(alert: int, identity: Identity, config: Path, as_json: bool) -> None:
     """Acknowledge an alert, by its number in `qcdaemon alerts`."""
-    from qcdaemon.lab.batches import actions
+    from qcdaemon.lab.outgoing import alerts
 
     lab = open_lab(config)
-    actions.acknowledge(lab, alert, identity.sign(lab))
+    alerts.acknowledge(lab, alert, identity.sign(lab))
     report_done("Acknowledged.", as_json)
     deliver(lab)
 
 
 def _as_stored(lab: Lab, names: tuple[str, ...]) -> tuple[str, ...]:
-    """A path into a watched folder stands for the file's name below that folder."""
+    """A path into a watched folder means the file's name below that folder."""
 
     def below(name: str) -> str:
         path, folders = Path(name).resolve(), (folder.resolve() for folder in lab.settings.watched_folders)

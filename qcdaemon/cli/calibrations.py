@@ -20,7 +20,6 @@ from qcdaemon.cli.base import (
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
-from qcdaemon.records.accounts import Role
 from qcdaemon.records.errors import about
 from qcdaemon.records.system import now
 from qcdaemon.records.words import printable, some
@@ -105,9 +104,8 @@ def submit(file: Path, identity: Identity, config: Path, as_json: bool) -> None:
 
     lab, data = open_lab(config), read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
-    signature.role.require(Role.ANALYST)
     with about(file):
-        digest = activating.submit(lab, data, file.name, signature.user, signature.at, signature.reason)
+        digest = activating.submit(lab, data, file.name, signature, signature.at, signature.reason)
     report_done(f"Submitted as {digest[:12]}.", as_json)
 
 
@@ -195,9 +193,10 @@ def show_calibration(
     if v.test_apart:
         click.echo(f"Some test rows share a group with training rows; without them RMSEP is {v.test_apart.rmse:#.3g}.")
     for gate in gates:
-        click.echo(
-            f"Gate {gate.name}: {'met' if gate.passed else 'FAILED'}. {gate.finding} {gate.remedy * (not gate.passed)}"
-        )
+        if gate.passed:
+            click.echo(f"Gate {gate.name}: met. {gate.finding}")
+        else:
+            click.echo(f"Gate {gate.name}: FAILED. {gate.finding} {gate.remedy}")
     if not product_gates:
         width = f"{3 * v.uncertainty.at(middle):#.2g} {v.unit}"
         click.echo(f"Activation also needs limits inside the range, and {width} or more apart on the crystal.")

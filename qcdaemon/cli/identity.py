@@ -15,7 +15,7 @@ from qcdaemon.records.system import now
 
 if TYPE_CHECKING:
     from qcdaemon.lab.site import Lab
-    from qcdaemon.records.batches import Signature
+    from qcdaemon.records.accounts import Signature
 
 
 @dataclass(frozen=True)

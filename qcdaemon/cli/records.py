@@ -20,7 +20,7 @@ from qcdaemon.cli.base import (
 )
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now, system_user
-from qcdaemon.records.words import printable
+from qcdaemon.records.words import counted, printable
 
 
 @cli.command()
@@ -64,6 +64,9 @@ def verify(head: str, config: Path, as_json: bool) -> None:
         click.echo(
             f"All {found.entries} entries, their records, the kept files and the results agree. Head: {found.head}"
         )
+    if found.earlier_rules and not as_json:
+        verdicts = counted(found.earlier_rules, "verdict")
+        click.echo(f"Earlier rules made {verdicts}: unchanged since they were stored, but not worked out again.")
 
 
 @audit.command("list")

@@ -98,6 +98,7 @@ def decide(number: int, decision: str, identity: Identity, config: Path, as_json
 def check(config: Path, as_json: bool) -> None:
     """Check the active calibrations against AAS now."""
     from qcdaemon.lab.calibrations.checking import run_checks
+    from qcdaemon.records.reports import Topic
     from qcdaemon.reporting.checks import check_notice
     from qcdaemon.reporting.paths import record_path
 
@@ -108,7 +109,7 @@ def check(config: Path, as_json: bool) -> None:
     deliver(lab)
     for number, found in done.items():
         whole, passed = found.agreement.all_pairs, [batch for _, batch in found.passed_since]
-        report, notice = lab.settings.site.reports / record_path("check", number), check_notice(found)
+        report, notice = lab.settings.site.reports / record_path(Topic.CHECK, number), check_notice(found)
         if as_json:
             print_json(
                 {"calibration": found.calibration, "instrument": found.instrument, "outcome": found.agreement.outcome}

@@ -10,9 +10,9 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.accounts import signed_in
+from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.lab.users.signing import sign
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.batches import Signature
+from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
 
@@ -22,25 +22,27 @@ View = TypeVar("View", bound=Callable[..., Any])
 
 @dataclass(frozen=True)
 class Access:
-    role: Role | None  # None for the few pages that need no account
+    permission: Permission | None  # None for the few pages that need no account
     may_idle: bool = False
     most_bytes: int = FORM_BYTES
 
 
-def needs(role: Role | None, may_idle: bool = False, most_bytes: int = FORM_BYTES) -> Callable[[View], View]:
+def needs(
+    permission: Permission | None, may_idle: bool = False, most_bytes: int = FORM_BYTES
+) -> Callable[[View], View]:
     def mark(view: View) -> View:
-        view.access = Access(role, may_idle, most_bytes)  # type: ignore[attr-defined]
+        view.access = Access(permission, may_idle, most_bytes)  # type: ignore[attr-defined]
         return view
 
     return mark
 
 
-def admit() -> ResponseReturnValue | None:
+def check_access() -> ResponseReturnValue | None:
     """The bench stays up on an idle session, and watching it does not keep the session awake."""
     if request.endpoint is None:
         return None
     access: Access = current_app.view_functions[request.endpoint].access  # type: ignore[union-attr]
-    if access.role is None:
+    if access.permission is None:
         return None
     account, console = signed_in(lab(), session.get("token", ""), now()), lab().settings.console
     assert console
@@ -52,7 +54,7 @@ def admit() -> ResponseReturnValue | None:
             url_for("users.sign_in_form", next=request.full_path.rstrip("?") if request.method == "GET" else None), 303
         )
     g.account = account
-    account.role.require(access.role)
+    require(account, access.permission)
     if not access.may_idle:
         session["active"] = time.time()
     request.max_content_length = request.max_form_memory_size = access.most_bytes

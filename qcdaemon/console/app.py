@@ -14,10 +14,11 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from qcdaemon.config import Settings
 from qcdaemon.console import access, audit, batches, bench, calibrations, references, users
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.permissions import Permission, may
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.errors import NotAllowed, NotFound, Refusal
 from qcdaemon.reporting.rendering import configure
-from qcdaemon.store import queues
+from qcdaemon.store import memos
 
 _HEADERS = {
     # Reports carry their stylesheet inline, so that they stand alone; scripts are only ever our own file.
@@ -36,7 +37,7 @@ def create_app(settings: Settings) -> Flask:
     assert console
     app = Flask("qcdaemon", template_folder=str(files("qcdaemon.templates")), static_folder=None)
     with Lab(settings) as lab:
-        app.secret_key = queues.secret(lab.db, "console")
+        app.secret_key = memos.secret(lab.db, "console")
     app.config.update(
         SESSION_COOKIE_NAME=f"qcdaemon_{console.address[1]}",  # cookies are not kept apart by port
         SESSION_COOKIE_SAMESITE="Lax",
@@ -52,7 +53,7 @@ def create_app(settings: Settings) -> Flask:
     @app.before_request
     def open_lab() -> ResponseReturnValue | None:
         g.lab, g.account = Lab(settings), None
-        return access.admit()
+        return access.check_access()
 
     @app.teardown_request
     def close_lab(_: BaseException | None) -> None:
@@ -68,10 +69,17 @@ def create_app(settings: Settings) -> Flask:
 
     @app.context_processor
     def shared() -> dict[str, Any]:
-        page = {"letterhead": g.lab.letterhead(), "account": g.account, "Role": Role, "products": settings.product}
+        page = {
+            "letterhead": g.lab.letterhead(),
+            "account": g.account,
+            "Role": Role,
+            "Permission": Permission,
+            "may": may,
+            "products": settings.product,
+        }
         return page | {"typed": session.pop("typed", {}) if request.endpoint != "bench.live" else {}}
 
-    CSRFProtect(app)  # after `admit`, so that a stranger's upload is refused before it is read
+    CSRFProtect(app)  # after `check_access`, so that a stranger's upload is refused before it is read
     for error in (Refusal, HTTPException, sqlite3.OperationalError, OverflowError):
         app.register_error_handler(error, _explain)
     for module in (bench, batches, references, calibrations, audit, users):

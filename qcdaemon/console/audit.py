@@ -7,12 +7,12 @@ from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab.batches import actions
+from qcdaemon.lab.outgoing.alerts import acknowledge
 from qcdaemon.lab.outgoing.health import problems
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.reports import AuditEntry
+from qcdaemon.lab.users.permissions import Permission
+from qcdaemon.records.reports import AuditEntry, Topic
 from qcdaemon.records.system import now
-from qcdaemon.store import audit, mails, queues
+from qcdaemon.store import audit, mails, notices
 
 pages = Blueprint("audit", __name__)
 PAGE = 50
@@ -27,25 +27,25 @@ def health() -> ResponseReturnValue:
 
 
 @pages.get("/alerts")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def alerts() -> str:
     db = lab().db
     waiting, closed = mails.alerts(db, True, PAGE), mails.alerts(db, False, 10)
-    notices = {mail.id: queues.notice(db, mail.record) for mail in waiting if mail.kind == "notice"}
+    details = {mail.id: notices.numbered(db, mail.record) for mail in waiting if mail.kind is Topic.NOTICE}
     return render_template(
-        "console/alerts.html.j2", waiting=waiting, closed=closed, notices=notices, count=mails.open_alert_count(db)
+        "console/alerts.html.j2", waiting=waiting, closed=closed, notices=details, count=mails.open_alert_count(db)
     )
 
 
 @pages.post("/alerts/acknowledge")
-@needs(Role.ANALYST)
-def acknowledge() -> ResponseReturnValue:
-    actions.acknowledge(lab(), number("alert"), signature())
+@needs(Permission.ACKNOWLEDGE)
+def acknowledge_alert() -> ResponseReturnValue:
+    acknowledge(lab(), number("alert"), signature())
     return done("Acknowledged and signed.", "audit.alerts")
 
 
 @pages.get("/audit")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def trail() -> str:
     words = request.args.get("words", "").strip()[:200]
     entries = audit.entries(lab().db, words, request.args.get("before", type=int), PAGE + 1)

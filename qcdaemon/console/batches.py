@@ -10,9 +10,10 @@ from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.console.bench import named_sample
 from qcdaemon.lab.audit.bundles import bundle
 from qcdaemon.lab.batches import actions
+from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.outgoing.publishing import batch_report
+from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Revision
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.reporting.batch import batch_context, render_report, trend_chart
@@ -26,7 +27,7 @@ TREND_BATCHES = 100
 
 
 @pages.get("/batches")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def listing() -> str:
     page = max(1, request.args.get("page", 1, int))
     lines = batches.lines(lab().db, _search(), PAGE + 1, (page - 1) * PAGE)
@@ -37,14 +38,14 @@ def listing() -> str:
 
 
 @pages.get("/batches.<any(csv, xlsx):form>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def export(form: str) -> Response:
     data = FORMATS[form](batches.lines(lab().db, _search()), lab().settings.site.zone)
     return send_file(io.BytesIO(data), as_attachment=True, download_name=f"batches.{form}")
 
 
 @pages.get("/trends")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def trends() -> str:
     charts = []
     for key, product in lab().settings.specifications.items():
@@ -54,7 +55,7 @@ def trends() -> str:
 
 
 @pages.get("/batches/<int:test>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def batch(test: int) -> str:
     db = lab().db
     if not (revision := batches.latest_revision(db, test)):
@@ -68,7 +69,7 @@ def batch(test: int) -> str:
 
 
 @pages.get("/batches/<int:test>/revisions/<int:revision>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def report(test: int, revision: int) -> str:
     for issued in batches.issued_revisions(lab().db, test):
         if issued.number == revision:
@@ -77,7 +78,7 @@ def report(test: int, revision: int) -> str:
 
 
 @pages.get("/batches/<int:test>/bundle")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def auditors_bundle(test: int) -> Response:
     found = batches.test(lab().db, test)
     name = f"{safe_name(found.product)}_{safe_name(found.label)}.zip"
@@ -85,33 +86,33 @@ def auditors_bundle(test: int) -> Response:
 
 
 @pages.post("/batches/reassign")
-@needs(Role.ANALYST)
+@needs(Permission.REASSIGN)
 def reassign() -> ResponseReturnValue:
     chosen = batches.readings_numbered(lab().db, request.form.getlist("reading", int))
     measurements = [reading.measurement for reading in chosen]
-    return _signed(actions.reassign(lab(), measurements, named_sample(), signature(), number("seen")))
+    return _signed(reassigning.reassign(lab(), measurements, named_sample(), signature(), number("seen")))
 
 
 @pages.post("/batches/invalidate")
-@needs(Role.QA)
+@needs(Permission.CHANGE_VERDICT)
 def invalidate() -> ResponseReturnValue:
     return _signed(actions.invalidate(lab(), number("seen"), request.form.getlist("reading", int), signature()))
 
 
 @pages.post("/batches/rejudge")
-@needs(Role.QA)
+@needs(Permission.CHANGE_VERDICT)
 def rejudge() -> ResponseReturnValue:
     return _signed(actions.rejudge(lab(), number("seen"), signature()))
 
 
 @pages.post("/batches/settle")
-@needs(Role.QA)
+@needs(Permission.CHANGE_VERDICT)
 def settle() -> ResponseReturnValue:
     return _signed(actions.settle(lab(), number("seen"), request.form.get("investigation", ""), signature()))
 
 
 @pages.post("/batches/review")
-@needs(Role.QA)
+@needs(Permission.REVIEW)
 def review() -> ResponseReturnValue:
     return _signed(actions.review(lab(), number("seen"), signature()))
 

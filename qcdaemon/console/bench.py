@@ -6,11 +6,11 @@ from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab.batches import actions
+from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.outgoing.health import problems
+from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import SampleName
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
@@ -23,44 +23,44 @@ MOST_HELD = 200
 
 
 @pages.get("/")
-@needs(Role.VIEWER, may_idle=True)
+@needs(Permission.VIEW, may_idle=True)
 def bench() -> str:
     return render_template("console/bench.html.j2", **_latest())
 
 
 @pages.get("/bench/live")
-@needs(Role.VIEWER, may_idle=True)
+@needs(Permission.VIEW, may_idle=True)
 def live() -> str:
     return render_template("console/live.html.j2", **_latest())
 
 
 @pages.get("/console.js")
-@needs(Role.VIEWER, may_idle=True)
+@needs(Permission.VIEW, may_idle=True)
 def script() -> Response:
     return Response(str(asset("console.js")), mimetype="text/javascript")
 
 
 @pages.get("/held")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def held() -> str:
     holds = held_files(lab())
     return render_template("console/held.html.j2", held=holds[-MOST_HELD:], count=len(holds))
 
 
 @pages.post("/held/reassign")
-@needs(Role.ANALYST)
+@needs(Permission.REASSIGN)
 def reassign() -> ResponseReturnValue:
     chosen = [hold for hold in held_files(lab()) if hold.file in request.form.getlist("file", int)]
     if damaged := [hold.path for hold in chosen if not hold.measurement]:
         raise Refusal(f"{damaged[0]} holds no spectrum that can be read, so it cannot be reassigned.")
-    revision = actions.reassign(lab(), [hold.measurement or "" for hold in chosen], named_sample(), signature())
+    revision = reassigning.reassign(lab(), [hold.measurement or "" for hold in chosen], named_sample(), signature())
     return done("Reassigned and signed.", "batches.batch", test=revision.test)
 
 
 @pages.post("/held/dismiss")
-@needs(Role.QA)
+@needs(Permission.CHANGE_VERDICT)
 def dismiss() -> ResponseReturnValue:
-    actions.dismiss(lab(), request.form.getlist("file", int), signature())
+    reassigning.dismiss(lab(), request.form.getlist("file", int), signature())
     return done("Dismissed and signed. The files are kept.", "bench.held")
 
 

@@ -10,7 +10,7 @@ from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.comparing import previews
 from qcdaemon.lab.calibrations.history import calibration_histories
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use, lift_suspension
-from qcdaemon.records.accounts import Role
+from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice, render_check
@@ -23,22 +23,22 @@ LATEST_CHECKS = 60
 
 
 @pages.get("/calibrations")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def listing() -> str:
     return render_template("console/calibrations.html.j2", histories=calibration_histories(lab(), now())[::-1])
 
 
 @pages.post("/calibrations")
-@needs(Role.ANALYST, most_bytes=UPLOAD_BYTES)
+@needs(Permission.SUBMIT_CALIBRATION, most_bytes=UPLOAD_BYTES)
 def upload() -> ResponseReturnValue:
     if not (file := request.files.get("file")):
         raise Refusal("choose a .qcal file.")
-    digest = submit(lab(), file.read(), (file.filename or "")[:200], g.account.user, now())
+    digest = submit(lab(), file.read(), (file.filename or "")[:200], g.account, now())
     return done("Submitted. A second person must approve it.", "calibrations.calibration", digest=digest)
 
 
 @pages.get("/calibrations/<digest>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def calibration(digest: str) -> str:
     found = _stored(digest)
     (history,) = (history for history in calibration_histories(lab(), now()) if history.digest == digest)
@@ -48,7 +48,7 @@ def calibration(digest: str) -> str:
 
 
 @pages.get("/calibrations/<digest>/report")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def validation(digest: str) -> str:
     found = _stored(digest)
     gates = {fit.specification.code: fit.gates for preview in previews(lab(), found) for fit in preview.fits}
@@ -56,7 +56,7 @@ def validation(digest: str) -> str:
 
 
 @pages.post("/calibrations/<digest>/approve")
-@needs(Role.QA)
+@needs(Permission.APPROVE)
 def approve(digest: str) -> ResponseReturnValue:
     data, name = lab().db.content(_stored(digest).digest), request.form.get("name", "")
     fits = activate(lab(), data, digest, name, signature(), waive="waive" in request.form)
@@ -65,7 +65,7 @@ def approve(digest: str) -> ResponseReturnValue:
 
 
 @pages.get("/checks")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def check_history() -> str:
     states = [(active, name, calibration_state(lab(), active.digest, name, now())) for active, name in in_use(lab())]
     history = [(n, check, check_notice(check)) for n, check in checks.history(lab().db, limit=LATEST_CHECKS).items()]
@@ -73,22 +73,20 @@ def check_history() -> str:
 
 
 @pages.post("/checks")
-@needs(Role.ANALYST)
+@needs(Permission.RUN_CHECK)
 def check_now() -> ResponseReturnValue:
     outcomes = [check.agreement.outcome for check in run_checks(lab(), g.account.user, now()).values()]
     return done(f"Checked: {', '.join(outcomes) or 'there is no active calibration'}.", "calibrations.check_history")
 
 
 @pages.get("/checks/<int:check>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def check_report(check: int) -> str:
-    if not (found := checks.check(lab().db, check)):
-        raise NotFound("there is no such check.")
-    return render_check(found, lab().letterhead())
+    return render_check(checks.check(lab().db, check), lab().letterhead())
 
 
 @pages.post("/checks/lift")
-@needs(Role.QA)
+@needs(Permission.APPROVE)
 def lift() -> ResponseReturnValue:
     instruments = lift_suspension(lab(), request.form.get("name", ""), signature())
     return done(f"Signed. The suspension is lifted on {', '.join(instruments)}.", "calibrations.check_history")

@@ -10,8 +10,8 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.lab.intake.references import decide_reference, import_references
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.lab.users.permissions import Permission
+from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import curve_chart, render_upload, upload_notice
 from qcdaemon.store import references
@@ -23,7 +23,7 @@ LATEST = 50
 
 
 @pages.get("/aas")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def results() -> str:
     db = lab().db
     found = {
@@ -35,7 +35,7 @@ def results() -> str:
 
 
 @pages.post("/aas/preview")
-@needs(Role.ANALYST, most_bytes=UPLOAD_BYTES)
+@needs(Permission.UPLOAD_RESULTS, most_bytes=UPLOAD_BYTES)
 def preview() -> str:
     file, correction = request.files.get("file"), request.form.get("correction", "")
     name, data = (file.filename or "", file.read()) if file else ("typed results", _typed_rows())
@@ -47,7 +47,7 @@ def preview() -> str:
 
 
 @pages.post("/aas/import")
-@needs(Role.ANALYST, most_bytes=2 * UPLOAD_BYTES)
+@needs(Permission.UPLOAD_RESULTS, most_bytes=2 * UPLOAD_BYTES)
 def commit() -> ResponseReturnValue:
     """The form carries the very bytes that were previewed."""
     form = request.form
@@ -62,15 +62,13 @@ def commit() -> ResponseReturnValue:
 
 
 @pages.get("/aas/uploads/<int:upload>")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def record(upload: int) -> str:
-    if not (found := references.upload(lab().db, upload)):
-        raise NotFound("there is no such upload.")
-    return render_upload(found, lab().letterhead())
+    return render_upload(references.upload(lab().db, upload), lab().letterhead())
 
 
 @pages.post("/aas/decide")
-@needs(Role.QA)
+@needs(Permission.CHANGE_VERDICT)
 def decide() -> ResponseReturnValue:
     accept = request.form.get("decision") == "accept"
     result = decide_reference(lab(), number("result"), accept, signature())

@@ -7,6 +7,7 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, own_path, signature
 from qcdaemon.lab.users.accounts import add_account, change_account, sign_in, sign_out
+from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
@@ -33,7 +34,7 @@ def enter() -> ResponseReturnValue:
 
 
 @pages.post("/sign-out")
-@needs(Role.VIEWER, may_idle=True)
+@needs(Permission.VIEW, may_idle=True)
 def leave() -> ResponseReturnValue:
     sign_out(lab(), session["token"])
     session.clear()
@@ -41,13 +42,13 @@ def leave() -> ResponseReturnValue:
 
 
 @pages.get("/account")
-@needs(Role.VIEWER)
+@needs(Permission.VIEW)
 def own_account() -> str:
     return render_template("console/account.html.j2", everyone=accounts.every(lab().db).values())
 
 
 @pages.post("/account/password")
-@needs(Role.VIEWER)
+@needs(Permission.CHANGE_OWN_PASSWORD)
 def change_password() -> ResponseReturnValue:
     if request.form.get("new_password") != request.form.get("new_password_again"):
         raise Refusal("the two new passwords differ.")
@@ -56,7 +57,7 @@ def change_password() -> ResponseReturnValue:
 
 
 @pages.post("/account/add")
-@needs(Role.ADMIN)
+@needs(Permission.KEEP_ACCOUNTS)
 def add() -> ResponseReturnValue:
     form = request.form
     role = _role() or Role.VIEWER
@@ -65,7 +66,7 @@ def add() -> ResponseReturnValue:
 
 
 @pages.post("/account/change")
-@needs(Role.ADMIN)
+@needs(Permission.KEEP_ACCOUNTS)
 def change() -> ResponseReturnValue:
     form = request.form
     enabled = {"enabled": True, "disabled": False}.get(form.get("state", ""))

@@ -44,7 +44,7 @@ _TILT = np.linspace(-1, 1, len(AXIS))
 
 @dataclass(frozen=True)
 class Solution:
-    """What lies on the crystal, in mg/mL."""
+    """What is on the crystal, in mg/mL."""
 
     iron: float
     sucrose: float

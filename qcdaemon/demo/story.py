@@ -34,7 +34,7 @@ from qcdaemon.records.spectra import Spectrum
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice
 from qcdaemon.service.running import Service
-from qcdaemon.store import batches, files, queues
+from qcdaemon.store import batches, files, notices, outbox, queues
 from qcdaemon.store.database import SERVICE
 
 SEED = 2019
@@ -118,12 +118,12 @@ class Demo:
         ]
 
     def open_console(self, port: int) -> str:
-        """Mend the instrument, lift the suspension, and add an account for each role. Returns their password."""
+        """Fix the instrument, lift the suspension, and add an account for each role. Returns their password."""
         self.simulator.gain = 1
-        self.assay_batches("B244", "The instrument is mended, and eight more are uploaded")
+        self.assay_batches("B244", "The instrument is fixed, and eight more are uploaded")
         password = secrets.token_urlsafe(9)
         with Lab.open(self.config) as lab:
-            lift_suspension(lab, "iron", unsigned("The simulated instrument was mended", now()))
+            lift_suspension(lab, "iron", unsigned("The simulated instrument was fixed", now()))
             for role in reversed(Role):
                 signature = sign(lab, Role.ADMIN, password, "An account for the demo", now())
                 add_account(lab, role, f"Demo {role}", role, password, signature)
@@ -187,8 +187,8 @@ def write_standards(path: Path, standards: Iterable[Standard]) -> None:
 
 def _caught_up(lab: Lab) -> bool:
     taken = all(len(files.stamps(lab.db, str(f))) == len(list(f.iterdir())) for f in lab.settings.watched_folders)
-    announced = not files.any_hold_open(lab.db) or queues.last_notice(lab.db, "held")
-    return bool(taken and announced and not queues.to_judge(lab.db, now()) and not queues.unsent_mail(lab.db))
+    announced = not files.any_hold_open(lab.db) or notices.last(lab.db, "held")
+    return bool(taken and announced and not queues.to_judge(lab.db, now()) and not outbox.unsent_mail(lab.db))
 
 
 def _clear(folder: Path) -> None:

@@ -10,7 +10,7 @@ from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import Settings, load_settings
 from qcdaemon.records.reports import Letterhead
-from qcdaemon.store import audit, files, queues
+from qcdaemon.store import audit, files, outbox
 from qcdaemon.store.database import Database
 
 DATABASE = "qcdaemon.sqlite"
@@ -58,11 +58,11 @@ def record_settings(lab: Lab, now: datetime) -> None:
             changes = {
                 key: [before.get(key), after.get(key)] for key in before | after if before.get(key) != after.get(key)
             }
-            lab.db.add("settings", json=text)
+            audit.add_settings(lab.db, text)
             lab.db.audit("settings changed" if last else "settings recorded", "settings", changes)
             if any(key.startswith(("instrument", "product", "site.timezone")) for key in changes):
                 files.forget_passed_over(lab.db)
-            queues.retry_all_mail(lab.db)
+            outbox.retry_all_mail(lab.db)
 
 
 def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, object]]:

@@ -31,7 +31,7 @@ def product_gates(validation: Validation, specification: Specification) -> list[
     challenges = (e for e in validation.estimates if e.standard.product in ("", id_key(specification.code)))
 
     def false_pass(known: float, found: float) -> bool:
-        return not low <= known <= high and limits.room(found * factor) > validation.uncertainty.at(found) * factor
+        return not low <= known <= high and limits.clear(found * factor, validation.uncertainty.at(found) * factor)
 
     return [
         permutation,
@@ -54,19 +54,21 @@ def product_gates(validation: Validation, specification: Specification) -> list[
 
 def own_gates(validation: Validation) -> list[Gate]:
     """The gates that need no product. Each product's challenge samples are taken about their own middle."""
-    products = defaultdict(list)
+    by_product = defaultdict(list)
     for estimate in validation.estimates:
         if estimate.standard.split == "challenge":
-            products[estimate.standard.product].append(estimate)
+            by_product[estimate.standard.product].append(estimate)
+    if not by_product:
+        return [_permutation(validation), _specificity(validation, [], 1.0)]
     gates = []
-    for estimates in products.values():
+    findings = []
+    for product, estimates in by_product.items():
         known = [estimate.standard.value for estimate in estimates]
-        gates.append(_specificity(validation, estimates, (min(known) + max(known)) / 2, window=1.0))
-    gates = gates or [_specificity(validation, [], 1.0)]
-    finding = " ".join(
-        f"{name}: {gate.finding}" if name else gate.finding for name, gate in zip(products or [""], gates, strict=True)
-    )
-    return [_permutation(validation), replace(min(gates, key=lambda gate: gate.passed), finding=finding)]
+        gate = _specificity(validation, estimates, (min(known) + max(known)) / 2, window=1.0)
+        gates.append(gate)
+        findings.append(f"{product}: {gate.finding}" if product else gate.finding)
+    worst = min(gates, key=lambda gate: gate.passed)
+    return [_permutation(validation), replace(worst, finding=" ".join(findings))]
 
 
 def failed(gates: Iterable[Gate], waived: bool) -> list[Gate]:
@@ -78,7 +80,7 @@ def pass_window(validation: Validation, specification: Specification) -> tuple[f
     limits = limits_of(specification)
     factor = float(limits.factor(validation.unit, specification.dilution))
     low, high = float(limits.low), float(limits.high)
-    for _ in range(8):  # U changes slowly with the result, so this settles at once
+    for _ in range(8):  # U changes slowly with the result, so this converges at once
         low = float(limits.low) + validation.uncertainty.at(low / factor) * factor
         high = float(limits.high) - validation.uncertainty.at(high / factor) * factor
     return low, high

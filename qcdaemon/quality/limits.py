@@ -50,8 +50,12 @@ class Limits:
         rounded = value.quantize(Decimal(1).scaleb(-self.decimals), ROUND_HALF_UP, _ANY_SIZE)
         return Result(float(value), f"{rounded:f}", uncertainty, by_aas)
 
-    def admit(self, result: Result) -> bool:
+    def contain(self, result: Result) -> bool:
         return self.low <= Decimal(result.text) <= self.high
+
+    def clear(self, value: float, uncertainty: float) -> bool:
+        """Whether the value is inside the limits by more than its uncertainty."""
+        return self.room(value) > uncertainty
 
     def room(self, value: float) -> float:
         """The distance to the nearer limit; negative outside."""
@@ -73,7 +77,7 @@ def limits_of(specification: Specification) -> Limits:
         raise Refusal("the label claim must be above zero.")
     limits = Limits(low.amount, high.amount, low.unit, claim, specification.basis)
     claimed = claim.amount * IRON_FRACTION[limits.basis] * limits.factor(claim.unit, 1)
-    if not limits.admit(limits.result(claimed)):
+    if not limits.contain(limits.result(claimed)):
         raise Refusal(
             f"the limits {limits} do not include the label claim. Give both on the one basis, {limits.basis}."
         )

@@ -7,7 +7,7 @@ from qcdaemon.quality.limits import Limits, exact
 from qcdaemon.records.batches import Result, Test
 from qcdaemon.records.references import Assay, Reference
 
-# A slip of unit, dilution or basis is a factor of two or more; a bad batch is seldom so far out.
+# A mistake of unit, dilution or basis is a factor of two or more; a bad batch is seldom so far out.
 PLAUSIBLE = (0.6, 1.6)
 
 
@@ -20,7 +20,7 @@ def reference_result(assay: Assay | Reference, limits: Limits) -> Result:
 
 
 def is_implausible(result: Result, limits: Limits) -> bool:
-    return not limits.admit(result) and not PLAUSIBLE[0] <= result.value / limits.middle <= PLAUSIBLE[1]
+    return not limits.contain(result) and not PLAUSIBLE[0] <= result.value / limits.middle <= PLAUSIBLE[1]
 
 
 def owner(day: date | None, uploaded: datetime, tests: Sequence[Test]) -> Test:

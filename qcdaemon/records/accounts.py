@@ -1,9 +1,8 @@
-"""Accounts and what each may do."""
+"""Accounts, and the signatures that their owners give."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
-
-from qcdaemon.records.errors import NotAllowed
 
 
 class Role(StrEnum):
@@ -17,10 +16,6 @@ class Role(StrEnum):
     def covers(self, needed: "Role") -> bool:
         return list(Role).index(self) >= list(Role).index(needed)
 
-    def require(self, needed: "Role") -> None:
-        if not self.covers(needed):
-            raise NotAllowed(f"this needs the role {needed} or higher, and yours is {self}.")
-
 
 @dataclass(frozen=True)
 class Account:
@@ -29,3 +24,28 @@ class Account:
     name: str
     role: Role
     enabled: bool
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Who is acting, when and why. It is `signed` only if a password was given."""
+
+    user: str
+    name: str
+    role: Role
+    signed: bool
+    at: datetime
+    reason: str
+
+
+@dataclass(frozen=True)
+class SignedAction:
+    """A stored signature, with what it was given for."""
+
+    user: str
+    name: str
+    signed: bool
+    at: datetime
+    reason: str
+    meaning: str
+    revision: int | None  # that the signer saw

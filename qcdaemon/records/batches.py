@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from qcdaemon.records.accounts import Role
+from qcdaemon.records.accounts import SignedAction
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.spectra import Prediction, id_key
 
 
@@ -47,20 +48,6 @@ class SampleName:
     @property
     def key(self) -> tuple[str, str]:
         return id_key(self.product), id_key(self.batch)
-
-
-@dataclass(frozen=True)
-class Signature:
-    """Who did something, when and why. It is `signed` only if a password was given."""
-
-    user: str
-    name: str
-    signed: bool
-    at: datetime
-    reason: str
-    meaning: str = ""
-    revision: int | None = None
-    role: Role = Role.ADMIN  # a site with no accounts has no roles to keep apart
 
 
 @dataclass(frozen=True)
@@ -145,7 +132,7 @@ class Activation:
     name: str
     digest: str
     waived: bool  # the specificity gate
-    signature: Signature
+    signature: SignedAction
 
 
 @dataclass(frozen=True)
@@ -159,9 +146,13 @@ class Test:
     batch: str
     label: str
     opened: datetime
-    basis: int
+    terms: int  # the stored choice of the two below
     specification: Specification
     activation: Activation
+
+    @property
+    def name(self) -> str:
+        return f"{self.specification.code} {self.label}"
 
 
 @dataclass(frozen=True)
@@ -170,14 +161,15 @@ class Revision:
 
     id: int
     test: int
-    basis: int
+    terms: int
     at: datetime
     number: int
     issued: bool
     change: str
     judgement: Judgement
-    floor: Verdict | None  # the worst verdict reported since the last signed action that may improve it
-    standing: str  # why the calibration could not give a PASS when the batch was first judged
+    floor: Verdict | None  # the worst verdict reported since the last action that may improve it
+    calibration_status: CalibrationStatus  # when the batch was first judged
+    rules: int  # the version of the rules that made it
     entry: int  # in the audit trail
 
 
@@ -194,6 +186,28 @@ class BatchLine:
     unit: str
     spectra: int
     revision: int
+
+
+@dataclass(frozen=True)
+class FileVersion:
+    """A file as it was taken in. Only a whole spectrum has `acquired`; product and batch are its name's keys."""
+
+    id: int
+    instrument: str
+    path: str
+    sha256: str | None
+    acquired: datetime | None
+    product: str | None
+    batch: str | None
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a measurement is filed. It is `provisional` if a version with other processing may replace it."""
+
+    test: int
+    sample: int
+    provisional: bool
 
 
 class HoldKind(StrEnum):

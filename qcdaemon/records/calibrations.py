@@ -119,7 +119,7 @@ class Envelope:
 
 @dataclass(frozen=True, eq=False)
 class ModelDetails:
-    """The leading pipeline laid open, for the validation report. Rows are the training spectra."""
+    """The leading pipeline's inner values, for the validation report. Rows are the training spectra."""
 
     methods: tuple[str, ...]
     components: int

@@ -93,6 +93,16 @@ class Check:
     suspended: bool
 
 
+class CalibrationStatus(StrEnum):
+    IN_FORCE = "in_force"
+    SUSPENDED = "suspended"
+    OVERDUE = "overdue"
+
+    @property
+    def text(self) -> str:
+        return self.value.replace("_", " ")
+
+
 @dataclass(frozen=True)
 class CalibrationState:
     """Whether a calibration may give a PASS on one instrument."""
@@ -102,9 +112,13 @@ class CalibrationState:
     overdue: bool
 
     @property
-    def word(self) -> str:
-        return "suspended" if self.suspended_by else "overdue" if self.overdue else "in force"
+    def status(self) -> CalibrationStatus:
+        if self.suspended_by:
+            return CalibrationStatus.SUSPENDED
+        if self.overdue:
+            return CalibrationStatus.OVERDUE
+        return CalibrationStatus.IN_FORCE
 
     @property
     def in_force(self) -> bool:
-        return not self.suspended_by and not self.overdue
+        return self.status is CalibrationStatus.IN_FORCE

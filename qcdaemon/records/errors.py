@@ -1,5 +1,7 @@
-"""Conditions that a user can mend. Each message names the cause and the remedy."""
+"""Conditions that a user can fix. Each message names the cause and the remedy."""
 
+import errno
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -36,3 +38,15 @@ def about(name: object) -> Iterator[None]:
         yield
     except Refusal as refusal:
         raise type(refusal)(f"{name}: {refusal}") from None
+
+
+def is_expected(error: BaseException) -> bool:
+    """Whether its message is enough. Any other error is a bug, and is logged with its traceback."""
+    return isinstance(error, Refusal | OSError | sqlite3.OperationalError)
+
+
+def is_disk_error(error: BaseException) -> bool:
+    if isinstance(error, sqlite3.Error):
+        code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the low byte is the primary code
+        return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)

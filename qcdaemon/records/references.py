@@ -79,6 +79,13 @@ class Upload:
         }
 
 
+class ReferenceState(StrEnum):
+    ACCEPTED = "accepted"
+    HELD = "held"
+    SUPERSEDED = "superseded"
+    REJECTED = "rejected"
+
+
 @dataclass(frozen=True)
 class Reference:
     """A stored AAS result. Product and batch are keys."""
@@ -95,8 +102,12 @@ class Reference:
     day: date | None
     correction: str
     doubt: str  # why it was held
-    state: str  # accepted, held, superseded or rejected
+    state: ReferenceState
     entry: int  # in the audit trail
+
+    @property
+    def is_current(self) -> bool:
+        return self.state in (ReferenceState.ACCEPTED, ReferenceState.HELD)
 
     @property
     def name(self) -> str:

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from enum import StrEnum
 
-from qcdaemon.records.batches import BatchLine, Reading, Revision, Signature, Test
+from qcdaemon.records.accounts import SignedAction
+from qcdaemon.records.batches import BatchLine, Reading, Revision, Test
 from qcdaemon.records.calibrations import Envelope, Validation
 from qcdaemon.records.spectra import Spectrum
 
@@ -29,7 +30,23 @@ class BatchReport:
     validation: Validation
     envelope: Envelope
     recent: tuple[BatchLine, ...]
-    signatures: tuple[Signature, ...]
+    signatures: tuple[SignedAction, ...]
+
+
+class Topic(StrEnum):
+    """The kind of record that a report or a mail is about."""
+
+    BATCH = "batch"
+    CHECK = "check"
+    UPLOAD = "upload"
+    NOTICE = "notice"
+
+
+class Tone(StrEnum):
+    GOOD = "good"
+    PLAIN = "plain"
+    CAUTION = "caution"
+    BAD = "bad"
 
 
 class Audience(StrEnum):
@@ -47,11 +64,11 @@ class Listing:
 
 @dataclass(frozen=True)
 class Notice:
-    """A mail that is not about one batch. `tone` is good, caution, bad or plain."""
+    """A mail that is not about one batch."""
 
     word: str
     title: str
-    tone: str
+    tone: Tone
     summary: str
     next_step: str = ""
     listings: tuple[Listing, ...] = ()
@@ -74,7 +91,7 @@ class Letter:
 class MailLine:
     id: int
     at: datetime
-    kind: str
+    kind: Topic
     record: int
     subject: str
     alert: bool

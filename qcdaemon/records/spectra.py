@@ -66,9 +66,9 @@ class Flag(StrEnum):
 
 
 _MEANINGS = {
-    Flag.LEVERAGE: "high leverage: it lies outside the calibration samples",
+    Flag.LEVERAGE: "high leverage: it is outside the calibration samples",
     Flag.RESIDUAL: "high residual: it holds something the calibration never saw",
-    Flag.NEIGHBOUR: "no near neighbour: it lies in a gap between the calibration samples",
+    Flag.NEIGHBOUR: "no near neighbour: it is in a gap between the calibration samples",
     Flag.AMPLITUDE: "wrong amplitude: its size does not fit its predicted concentration",
     Flag.RANGE: "out of range: the estimate is outside the calibrated range",
     Flag.ACQUISITION: "wrong acquisition: it was not measured as the calibration requires",

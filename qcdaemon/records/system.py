@@ -2,6 +2,7 @@
 
 import getpass
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 
@@ -14,3 +15,6 @@ def system_user() -> str:
         return os.environ.get("SUDO_USER") or getpass.getuser()
     except (KeyError, OSError):  # a container's user may have no name
         return "unknown user"
+
+
+Clock = Callable[[], datetime]

@@ -1,11 +1,13 @@
 """The check report and the record of an upload, each with the notice that carries it."""
 
+from dataclasses import replace
+
 import numpy as np
 from markupsafe import Markup
 
 from qcdaemon.records.checks import Check, Outcome
 from qcdaemon.records.references import Upload
-from qcdaemon.records.reports import Audience, Letterhead, Listing, Notice
+from qcdaemon.records.reports import Audience, Letterhead, Listing, Notice, Tone
 from qcdaemon.records.words import counted
 from qcdaemon.reporting.rendering import render
 from qcdaemon.reporting.svg import Chart, span
@@ -39,7 +41,7 @@ def check_notice(check: Check) -> Notice:
     return Notice(
         word=f"CHECK {outcome}",
         title=f"calibration {check.calibration} on {check.instrument}",
-        tone={Outcome.OK: "good", Outcome.WARNING: "caution", Outcome.FAILED: "bad"}.get(outcome, "plain"),
+        tone={Outcome.OK: Tone.GOOD, Outcome.WARNING: Tone.CAUTION, Outcome.FAILED: Tone.BAD}.get(outcome, Tone.PLAIN),
         summary=" ".join([*figures, *check.agreement.reasons]),
         next_step=next_step,
         listings=tuple(listing for listing in listings if listing.rows),
@@ -53,21 +55,23 @@ def render_check(check: Check, letterhead: Letterhead) -> str:
 
 
 def upload_notice(upload: Upload) -> Notice:
-    counts, outside = upload.counts, any(row.outside for row in upload.rows)
+    counts = upload.counts
     rows = tuple((str(r.line), r.name, f"{r.fate.capitalize()}. {r.note}") for r in upload.rows if r.needs_attention)
     held = f", of which {counts['held']} held for a person" if counts["held"] else ""
-    steps = {
-        "Hold each batch that is outside the limits, and investigate.": outside,
-        "Mend the refused rows and upload the file again; accepted rows are not counted twice.": counts["refused"],
-    }
-    return Notice(
-        word="OUTSIDE THE LIMITS" if outside else "ROWS REFUSED" if rows else "IMPORTED",
-        title=f"AAS file {upload.file}",
-        tone="bad" if outside else "caution" if rows else "plain",
-        summary=f"{counts['accepted']} accepted, {counts['skipped']} skipped, {counts['refused']} refused{held}.",
-        next_step=" ".join(step for step, applies in steps.items() if applies),
-        listings=(Listing("Rows that need attention", ("Line", "Sample", "Why"), rows),) if rows else (),
+    summary = f"{counts['accepted']} accepted, {counts['skipped']} skipped, {counts['refused']} refused{held}."
+    notice = Notice("IMPORTED", f"AAS file {upload.file}", Tone.PLAIN, summary)
+    if not rows:
+        return notice
+    notice = replace(notice, listings=(Listing("Rows that need attention", ("Line", "Sample", "Why"), rows),))
+    fix = (
+        "Fix the refused rows and upload the file again; accepted rows are not counted twice."
+        if counts["refused"]
+        else ""
     )
+    if any(row.outside for row in upload.rows):
+        next_step = f"Hold each batch that is outside the limits, and investigate. {fix}".strip()
+        return replace(notice, word="OUTSIDE THE LIMITS", tone=Tone.BAD, next_step=next_step)
+    return replace(notice, word="ROWS REFUSED", tone=Tone.CAUTION, next_step=fix)
 
 
 def render_upload(upload: Upload, letterhead: Letterhead) -> str:

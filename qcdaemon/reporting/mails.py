@@ -10,7 +10,7 @@ from typing import Any
 import css_inline
 
 from qcdaemon.records.batches import Verdict
-from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice
+from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice, Tone
 from qcdaemon.records.words import printable
 from qcdaemon.reporting.batch import batch_context, render_report
 from qcdaemon.reporting.rendering import render
@@ -38,7 +38,7 @@ def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str,
     context = {"notice": replace(notice, listings=listings), "letterhead": letterhead, "attached": bool(attachment)}
     context["shortened"] = listings != notice.listings
     letter = _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
-    return replace(letter, alert=notice.tone in ("bad", "caution") and notice.audience is not Audience.REPORTS)
+    return replace(letter, alert=notice.tone in (Tone.BAD, Tone.CAUTION) and notice.audience is not Audience.REPORTS)
 
 
 def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -> EmailMessage:

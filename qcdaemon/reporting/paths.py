@@ -1,7 +1,9 @@
-"""Where reports lie, below the reports folder."""
+"""Where reports are, below the reports folder."""
 
 import re
 from datetime import UTC, datetime
+
+from qcdaemon.records.reports import Topic
 
 
 def safe_name(text: str) -> str:
@@ -15,6 +17,6 @@ def report_path(test: int, product: str, batch: str, opened: datetime, revision:
     )
 
 
-def record_path(kind: str, number: int) -> str:
+def record_path(kind: Topic, number: int) -> str:
     """Of a check's report or an upload's."""
     return f"{kind}s/{kind}-{number:05}.html"

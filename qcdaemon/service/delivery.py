@@ -3,19 +3,19 @@
 import logging
 from contextlib import suppress
 
-from qcdaemon.lab.outgoing.health import AlreadyServed, only_instance
+from qcdaemon.lab.locking import AlreadyServed, only_instance
 from qcdaemon.lab.outgoing.publishing import publish_all
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.system import now
+from qcdaemon.records.system import Clock, now
 from qcdaemon.service.sending import ServerUnreachable, send_pending
 
 log = logging.getLogger(__name__)
 
 
-def deliver(lab: Lab) -> None:
+def deliver(lab: Lab, clock: Clock = now) -> None:
     """Mail that cannot be sent stays in the outbox."""
-    publish_all(lab, now())
-    started = now()  # so that a refused mail does not fall due again within this run
+    publish_all(lab, clock())
+    started = clock()  # so that a refused mail does not fall due again within this run
     try:
         while send_pending(lab, started):
             pass

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import load_settings
-from qcdaemon.lab.outgoing.health import is_running, problems
+from qcdaemon.lab.locking import is_running
+from qcdaemon.lab.outgoing.health import DISK, problems
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice
+from qcdaemon.records.reports import Audience, Notice, Tone
 from qcdaemon.service.sending import send_at_once
 from qcdaemon.store import accounts, calibrations
 
@@ -40,7 +41,7 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         settings, running = lab.settings, is_running(lab)
         yield Finding("settings", True, f"{config} is valid; the service is {'' if running else 'not '}running.")
         well = {f"folder {folder}": "It can be read." for folder in settings.watched_folders}
-        well |= {"disk": "There is room."} | {
+        well |= {DISK: "There is room."} | {
             f"product {p.code}": "Its calibration meets the gates." for p in settings.product
         }
         found = problems(lab, now)
@@ -58,7 +59,9 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         if settings.console and not accounts.every(lab.db):
             yield Finding("console", False, "Nobody can sign in. Run `qcdaemon user add NAME --role admin`.")
         if mail:
-            notice = Notice("TEST", "mail from qcdaemon doctor", "plain", "Mail reaches you.", audience=Audience.BOTH)
+            notice = Notice(
+                "TEST", "mail from qcdaemon doctor", Tone.PLAIN, "Mail reaches you.", audience=Audience.BOTH
+            )
             yield _tried(
                 "test mail",
                 "The server accepted it.",

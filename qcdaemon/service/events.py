@@ -36,7 +36,7 @@ class Hints(events.FileSystemEventHandler):
         return list(dict.fromkeys(self._paths.popleft() for _ in range(len(self._paths))))
 
     def renew(self) -> bool:
-        """Watch afresh if the folder is not the one that was watched: an observer goes deaf, yet stays alive."""
+        """Watch again if the folder is not the one that was watched: an observer goes deaf, yet stays alive."""
         try:
             status = self._folder.stat()
             identity = (status.st_dev, status.st_ino)

@@ -1,6 +1,5 @@
 """The service: workers that share nothing but the database, so that none can hold up another's work."""
 
-import json
 import logging
 import sqlite3
 import time
@@ -11,26 +10,20 @@ from threading import Event
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.config import load_settings
-from qcdaemon.lab.outgoing.health import (
-    Problems,
-    announce_faults,
-    announced_faults,
-    fault_notice,
-    faults,
-    only_instance,
-    remember_mounts,
-)
+from qcdaemon.lab.locking import only_instance
+from qcdaemon.lab.outgoing.faults import announce_faults, announced_faults, fault_notice
+from qcdaemon.lab.outgoing.health import DISK, Problems, faults, remember_mounts, remember_service_faults
 from qcdaemon.lab.outgoing.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.errors import Refusal
+from qcdaemon.records.errors import Refusal, is_disk_error
 from qcdaemon.records.system import now
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.journal import notify
 from qcdaemon.service.schedule import back_up_if_due, run_due
-from qcdaemon.service.scoring import Scoring
+from qcdaemon.service.scoring import Scoring, score_all
 from qcdaemon.service.sending import send_at_once, send_pending
 from qcdaemon.service.workers import Steps, Worker
-from qcdaemon.store import queues
+from qcdaemon.store import outbox, queues
 
 log = logging.getLogger(__name__)
 IDLE_SECONDS = 1.0
@@ -44,21 +37,15 @@ STOP_SECONDS = 10.0
 
 def run_once(config: Path) -> None:
     """Do all that is pending, waiting out the quiet period."""
-    with (
-        Lab.open(config) as lab,
-        only_instance(lab.settings.site.data),
-        threadpool_limits(1),
-        closing(Scoring(lab)) as scoring,
-    ):
-        while (more := scoring.step()) or scoring.is_waiting():
-            time.sleep(0 if more else scoring.pause())
+    with Lab.open(config) as lab, only_instance(lab.settings.site.data), threadpool_limits(1):
+        folder_faults = score_all(lab)
         run_due(lab, now())
         queues.retry_publishing(lab.db)
-        queues.retry_all_mail(lab.db)
+        outbox.retry_all_mail(lab.db)
         deliver(lab)
         remember_mounts(lab)
-        queues.set_memo(lab.db, "service faults", json.dumps(scoring.faults()))
-        announce_faults(lab, scoring.faults() | faults(lab), now())
+        remember_service_faults(lab, folder_faults)
+        announce_faults(lab, folder_faults | faults(lab), now())
         if queues.to_publish(lab.db, 1):
             deliver(lab)
         back_up_if_due(lab, config, now())
@@ -99,7 +86,7 @@ class Service:
             for worker in self._workers.values():
                 worker.join(max(0, deadline - time.monotonic()))
             with suppress(sqlite3.Error):
-                queues.set_memo(lab.db, "service faults", "{}")
+                remember_service_faults(lab, {})
             log.info("stopped")
 
     def _score(self, lab: Lab) -> Steps:
@@ -138,7 +125,7 @@ class Service:
             yield IDLE_SECONDS
 
     def _send(self, lab: Lab) -> Steps:
-        queues.retry_all_mail(lab.db)
+        outbox.retry_all_mail(lab.db)
         while True:
             yield 0 if send_pending(lab, now()) else IDLE_SECONDS
 
@@ -166,20 +153,28 @@ class Service:
 
     def _monitor(self, lab: Lab) -> Steps:
         while True:
-            own = {what: cause for found in list(self._faults.values()) for what, cause in found.items()}
-            for name, worker in self._workers.items():
-                if name != "mail" and (cause := worker.error or "it is stuck" * worker.is_stalled):
-                    what = "disk" if "disk" in cause else name
-                    own[what] = f"The service's {name} fails: {cause}. Check the disk and the log."
+            own = self._own_faults()
             found = own | faults(lab)
             try:
                 remember_mounts(lab)
-                queues.set_memo(lab.db, "service faults", json.dumps(own))
+                remember_service_faults(lab, own)
                 announce_faults(lab, found, now(), FAULT_GRACE_SECONDS, self._told_directly)
                 self._told_directly = {}
             except sqlite3.OperationalError:
                 self._tell_directly(lab, found)
             yield 2 * IDLE_SECONDS
+
+    def _own_faults(self) -> Problems:
+        own = {what: cause for found in list(self._faults.values()) for what, cause in found.items()}
+        for name, worker in self._workers.items():
+            if name == "mail":
+                continue  # the outbox shows its faults
+            if error := worker.error:
+                what = DISK if is_disk_error(error) else name
+                own[what] = f"The service's {name} fails: {error}. Check the disk and the log."
+            elif worker.is_stalled:
+                own[name] = f"The service's {name} fails: it is stuck. Check the disk and the log."
+        return own
 
     def _tell_directly(self, lab: Lab, found: Problems) -> None:
         """With a full disk, the outbox cannot hold the alert that says so."""
@@ -189,7 +184,7 @@ class Service:
                 self._told_directly[what] = found[what]
 
     def _reload(self) -> None:
-        """Take up changed settings. Wrong ones leave the last good ones in force."""
+        """Apply changed settings. Wrong ones leave the last good ones in force."""
         if (stamp := _stamp(self._config)) == self._config_stamp:
             return
         self._config_stamp = stamp

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -11,16 +12,19 @@ from threading import Event
 from qcdaemon.formats.files import Arrival
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.judging import due_batches, judge_pending
-from qcdaemon.lab.intake.holds import announce_held, retry_held
+from qcdaemon.lab.intake.holds import announce_held
+from qcdaemon.lab.intake.placing import retry_held
 from qcdaemon.lab.intake.references import take_in_references
 from qcdaemon.lab.intake.spectra import take_in
+from qcdaemon.lab.outgoing.health import Problems
 from qcdaemon.lab.site import Lab, record_settings
-from qcdaemon.records.system import now
+from qcdaemon.records.system import Clock, now
 from qcdaemon.service.events import Hints
 from qcdaemon.service.folder import Folder
 from qcdaemon.store import calibrations, files
 
-_FILES_AT_ONCE, _BYTES_AT_ONCE = 500, 32 * 2**20
+_FILES_AT_ONCE = 500
+_BYTES_AT_ONCE = 32 * 2**20
 
 Intake = Callable[[list[Arrival], datetime], list[Arrival]]
 
@@ -35,10 +39,12 @@ class _Watch:
 class Scoring:
     """Without `wake`, there are no events, and a file that is not whole is held as soon as it is quiet."""
 
-    def __init__(self, lab: Lab, wake: Event | None = None) -> None:
+    def __init__(self, lab: Lab, wake: Event | None = None, clock: Clock = now) -> None:
         self.lab = lab
-        record_settings(lab, now())
-        self._wake, self._activations = wake, -1
+        self._now = clock
+        record_settings(lab, self._now())
+        self._wake = wake
+        self._activations = -1
         self._spectra = {
             i: self._watch(i.folder, i.quiet_seconds, partial(take_in, lab, i)) for i in lab.settings.instrument
         }
@@ -55,13 +61,13 @@ class Scoring:
         """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""
         activations = calibrations.activation_count(self.lab.db)
         if activations != self._activations:
-            retry_held(self.lab, now())
+            retry_held(self.lab, self._now())
             self._activations = activations
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
-        if due_batches(self.lab, now()):
-            judge_pending(self.lab, now(), self._arriving_batches())
-        announce_held(self.lab, now())
+        if due_batches(self.lab, self._now()):
+            judge_pending(self.lab, self._now(), self._arriving_batches())
+        announce_held(self.lab, self._now())
         return False
 
     def faults(self) -> dict[str, str]:
@@ -86,7 +92,8 @@ class Scoring:
                 watch.hints.stop()
 
     def _take_in(self, watch: _Watch) -> bool:
-        folder, clock = watch.folder, time.monotonic()
+        folder = watch.folder
+        clock = time.monotonic()
         if watch.hints:
             if watch.hints.renew():
                 folder.scan_soon()
@@ -95,7 +102,7 @@ class Scoring:
         folder.scan_if_due(clock)
         arrivals = folder.ready(clock, _FILES_AT_ONCE, _BYTES_AT_ONCE)
         if arrivals:
-            folder.mark_processed(arrivals, watch.take_in(arrivals, now()), clock)
+            folder.mark_processed(arrivals, watch.take_in(arrivals, self._now()), clock)
         return bool(arrivals)
 
     def _arriving_batches(self) -> set[tuple[str, str]]:
@@ -105,3 +112,11 @@ class Scoring:
             for name in watch.folder.arriving()
         )
         return {name.key for name in names if name}
+
+
+def score_all(lab: Lab, clock: Clock = now) -> Problems:
+    """Take in and judge all that is in the folders, waiting for files that are not yet quiet. Returns their faults."""
+    with closing(Scoring(lab, clock=clock)) as scoring:
+        while (more := scoring.step()) or scoring.is_waiting():
+            time.sleep(0 if more else scoring.pause())
+        return scoring.faults()

@@ -12,10 +12,10 @@ from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Notice
-from qcdaemon.reporting import mails
+from qcdaemon.reporting.mails import address, notice_letter, wire_form
 from qcdaemon.reporting.paths import safe_name
-from qcdaemon.store import queues
-from qcdaemon.store.queues import Mail
+from qcdaemon.store import mails, memos, outbox
+from qcdaemon.store.outbox import Mail
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 20
@@ -29,19 +29,19 @@ class ServerUnreachable(Refusal):
 
 def send_pending(lab: Lab, now: datetime) -> int:
     """Try a few due mails. Returns how many."""
-    due = queues.due_mail(lab.db, now, _AT_ONCE)
+    due = outbox.due_mail(lab.db, now, _AT_ONCE)
     if not due:
         return 0
     # If the disk is full, this fails first; otherwise the mail would go again and again, never marked as sent.
-    queues.set_memo(lab.db, "last sending", now.isoformat())
+    memos.put(lab.db, "last sending", now.isoformat())
     try:
         with _transport(lab) as send:
-            queues.set_memo(lab.db, "mail server", "")
+            memos.put(lab.db, "mail server", "")
             for mail in due:
                 if not _send(lab, mail, send, now):
                     break
     except ServerUnreachable as error:
-        queues.set_memo(lab.db, "mail server", str(error))
+        memos.put(lab.db, "mail server", str(error))
         raise
     return len(due)
 
@@ -50,11 +50,9 @@ def send_at_once(lab: Lab, notice: Notice, now: datetime) -> None:
     """Past the outbox, and with no record: for a test, or when nothing can be stored."""
     if not (email := lab.settings.email):
         raise Refusal("there is no [email] section, so mails are written to the reports folder")
-    letter, recipients = mails.notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
+    letter, recipients = notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
     with connected(email) as server:
-        refused = server.sendmail(
-            email.sender, recipients, mails.wire_form(mails.address(letter, email.sender, recipients, now))
-        )
+        refused = server.sendmail(email.sender, recipients, wire_form(address(letter, email.sender, recipients, now)))
     if refused:
         raise Refusal(f"the server refused {', '.join(refused)}")
 
@@ -122,24 +120,24 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
         refused, connected_still = dict.fromkeys(recipients or ["the reports folder"], str(error)), False
     reached = [to for to in recipients if to not in refused]
     with lab.db.transaction(now):
-        queues.supersede_earlier_mail(lab.db, mail, reached)
+        outbox.supersede_earlier_mail(lab.db, mail, reached)
         if refused:
             to, reply = next(iter(refused.items()))
             log.warning('mail "%s" was not accepted for %s: %s', mail.subject, to, reply)
-            delay = min(timedelta(seconds=2 ** min(mail.attempts + 1, 20)), queues.LONGEST_RETRY)
-            queues.retry_mail(lab.db, mail, [*mail.reached, *reached], now + delay, f"{to}: {reply}")
+            delay = min(timedelta(seconds=2 ** min(mail.attempts + 1, 20)), outbox.LONGEST_RETRY)
+            outbox.retry_mail(lab.db, mail, [*mail.reached, *reached], now + delay, f"{to}: {reply}")
         else:
-            queues.mail_done(lab.db, mail)
+            outbox.mail_done(lab.db, mail)
         if reached or not refused:
             outcome = ", ".join(reached) or (
                 "nobody else: superseded or readdressed" if lab.settings.email else "a file"
             )
-            lab.db.add("delivery", mail=mail.id, recipients=outcome)
+            mails.add_delivery(lab.db, mail.id, outcome)
             lab.db.audit("mail sent", mail.subject, outcome)
     return connected_still
 
 
 def _recipients(lab: Lab, mail: Mail) -> list[str]:
-    """Those who are still owed the mail, by today's settings: mending a mistyped address redirects what is waiting."""
+    """Those who still need the mail, by today's settings: fixing a mistyped address redirects what is waiting."""
     email = lab.settings.email
     return [to for to in email.recipients(mail.audience) if to not in mail.reached] if email else []

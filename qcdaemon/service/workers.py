@@ -1,4 +1,4 @@
-"""A thread that repeats one step against the database, and starts afresh after any error."""
+"""A thread that repeats one step against the database, and starts again after any error."""
 
 import logging
 import time
@@ -8,6 +8,7 @@ from threading import Event, Thread
 
 from qcdaemon.config import Settings
 from qcdaemon.lab.site import Lab
+from qcdaemon.records.errors import is_expected
 
 log = logging.getLogger(__name__)
 LONGEST_BACKOFF = 16.0
@@ -23,7 +24,7 @@ class Worker(Thread):
         super().__init__(name=name, daemon=True)
         self._work, self._settings, self._stopping = work, settings, stopping
         self.wake = Event()
-        self.error = ""  # why its last step failed
+        self.error: Exception | None = None  # why its last step failed
         self._progressed = time.monotonic()
 
     @property
@@ -37,14 +38,18 @@ class Worker(Thread):
             try:
                 with Lab(self._settings()) as lab, closing(self._work(lab)) as steps:
                     for pause in steps:
-                        backoff, self.error, self._progressed = 0, "", time.monotonic()
+                        backoff = 0
+                        self.error = None
+                        self._progressed = time.monotonic()
                         self.wake.wait(pause)
                         self.wake.clear()
                         if self._stopping.is_set() or lab.settings is not self._settings():
                             break
             except Exception as error:
-                if (cause := str(error) or repr(error)) != self.error:  # once, however long it lasts
-                    log.error("%s failed, and is tried again until it works: %s", self.name, cause)
-                    log.debug("where it failed", exc_info=True)
-                backoff, self.error, self._progressed = min(2 * backoff or 1, LONGEST_BACKOFF), cause, time.monotonic()
+                if repr(error) != repr(self.error):  # once, however long it lasts
+                    message = "%s failed, and is tried again until it works: %s"
+                    log.error(message, self.name, error, exc_info=not is_expected(error))
+                backoff = min(2 * backoff or 1, LONGEST_BACKOFF)
+                self.error = error
+                self._progressed = time.monotonic()
                 self._stopping.wait(backoff)

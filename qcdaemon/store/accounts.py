@@ -8,6 +8,18 @@ from qcdaemon.store.database import Database, from_row, stamp
 _CURRENT = "SELECT * FROM account a WHERE id = (SELECT max(id) FROM account WHERE user = a.user)"
 
 
+def add(db: Database, account: Account, password_hash: str) -> None:
+    """As the account's latest version."""
+    db.add(
+        "account",
+        user=account.user,
+        password_hash=password_hash,
+        name=account.name,
+        role=account.role,
+        enabled=account.enabled,
+    )
+
+
 def every(db: Database) -> dict[str, Account]:
     return {row["user"]: from_row(Account, row) for row in db.rows(f"{_CURRENT} ORDER BY user")}
 

@@ -10,22 +10,26 @@ from qcdaemon.records.batches import (
     Activation,
     BatchLine,
     Judgement,
+    Place,
     Reading,
     Revision,
+    SampleName,
     Specification,
     Test,
     Verdict,
 )
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.spectra import Prediction, id_key
 from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations, format3
-from qcdaemon.store.database import Database, Row, from_json, stamp, to_json
+from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, to_json
 
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
 CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
-_TESTS = "SELECT t.*, b.id AS basis, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
-_LATEST_BASIS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
+# A test's terms are in the table `basis`. The audit trail seals the names of tables and columns, so they stay.
+_TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
+_LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
 _READINGS = """SELECT r.id, r.sample, r.prediction, r.measurement,
                       f.acquired, f.instrument, f.path, f.sha256, f.operator,
                       EXISTS (SELECT 1 FROM invalidation WHERE measurement = r.measurement) AS invalidated,
@@ -46,28 +50,35 @@ class Search:
 
 def tests_of(db: Database, product: str, batch: str) -> list[Test]:
     """Earliest first."""
-    sql = f"{_TESTS} WHERE t.batch = ? AND t.product = ? AND {_LATEST_BASIS} ORDER BY t.opened"
+    sql = f"{_TESTS} WHERE t.batch = ? AND t.product = ? AND {_LATEST_TERMS} ORDER BY t.opened"
     return [_test(db, row) for row in db.rows(sql, batch, product)]
 
 
-def test(db: Database, number: int, basis: int | None = None) -> Test:
-    """As it stands, or under an earlier basis."""
-    row = db.row(f"{_TESTS} WHERE t.id = ? AND b.id = coalesce(?, b.id) ORDER BY b.id DESC", number, basis)
+def test(db: Database, number: int, terms: int | None = None) -> Test:
+    """As it is now, or under earlier terms."""
+    row = db.row(f"{_TESTS} WHERE t.id = ? AND b.id = coalesce(?, b.id) ORDER BY b.id DESC", number, terms)
     if row is None:
         raise NotFound(f"there is no test {number}.")
     return _test(db, row)
 
 
+def require_tests(db: Database, product: str, batch: str) -> list[Test]:
+    """By the names that a user typed."""
+    if tests := tests_of(db, id_key(product), id_key(batch)):
+        return tests
+    raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
+
+
 def one_test(db: Database, product: str, batch: str, ordinal: int | None) -> Test:
     """`ordinal` counts the batch's tests from 1, and may be left out if there is only one."""
-    tests = tests_of(db, id_key(product), id_key(batch))
-    if not tests:
-        raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
-    if (ordinal or 1) > len(tests) or (ordinal is None and len(tests) > 1):
+    tests = require_tests(db, product, batch)
+    if ordinal is None and len(tests) == 1:
+        return tests[0]
+    if ordinal is None or ordinal > len(tests):
         raise Refusal(
             f"{product} {batch} has {counted(len(tests), 'test')}. Choose with --test, from 1 for the earliest."
         )
-    return tests[(ordinal or 1) - 1]
+    return tests[ordinal - 1]
 
 
 def tests_named(db: Database, product: str | None, batch: str | None) -> list[Test]:
@@ -86,37 +97,76 @@ def latest_readings(db: Database, count: int, digest: str) -> list[Reading]:
     return _readings(db, "r.id IN (SELECT id FROM result WHERE digest = ? ORDER BY id DESC LIMIT ?)", digest, count)
 
 
-def add_basis(db: Database, test: int, activation: Activation, specification: Specification) -> int:
+def add_test(
+    db: Database, name: SampleName, opened: datetime, activation: Activation, specification: Specification
+) -> Test:
+    product, batch = name.key
+    number = db.add("test", product=product, batch=batch, label=name.batch, opened=stamp(opened))
+    terms = add_terms(db, number, activation, specification)
+    return Test(number, product, batch, name.batch, opened, terms, specification, activation)
+
+
+def add_terms(db: Database, test: int, activation: Activation, specification: Specification) -> int:
     return db.add("basis", test=test, activation=activation.id, specification=to_json(specification))
+
+
+def add_result(db: Database, measurement: str, file: int, place: Place, digest: str, prediction: Prediction) -> None:
+    db.add(
+        "result",
+        measurement=measurement,
+        file=file,
+        test=place.test,
+        sample=place.sample,
+        digest=digest,
+        prediction=to_json(prediction),
+        provisional=place.provisional,
+    )
+
+
+def add_invalidation(db: Database, measurement: str, signature: int) -> None:
+    db.add("invalidation", measurement=measurement, signature=signature)
+
+
+def add_settlement(db: Database, test: int, signature: int) -> None:
+    db.add("settlement", test=test, signature=signature)
 
 
 def add_judgement(
     db: Database,
     test: Test,
     judgement: Judgement,
+    *,
     unit: str,
     revision: int,
     issued: bool,
     change: str,
     floor: Verdict | None,
-    standing: str,
+    calibration_status: CalibrationStatus,
+    rules: int,
 ) -> int:
     """What lists show has columns of its own, beside the whole judgement."""
-    listed = {
-        "code": test.specification.code,
-        "verdict": judgement.verdict,
-        "spectra": len(judgement.uses),
-        "unit": unit,
-    }
-    history = {"revision": revision, "issued": issued, "change": change, "floor": floor, "standing": standing}
-    result = judgement.result and judgement.result.text
     return db.add(
-        "judgement", test=test.id, basis=test.basis, result=result, detail=to_json(judgement), **listed, **history
+        "judgement",
+        test=test.id,
+        basis=test.terms,
+        detail=to_json(judgement),
+        code=test.specification.code,
+        verdict=judgement.verdict,
+        result=judgement.result.text if judgement.result else None,
+        unit=unit,
+        spectra=len(judgement.uses),
+        revision=revision,
+        issued=issued,
+        change=change,
+        floor=floor,
+        standing=calibration_status,
+        rules=rules,
     )
 
 
-def current_result(db: Database, measurement: str) -> Row | None:
-    return db.row("SELECT * FROM result WHERE measurement = ? ORDER BY id DESC LIMIT 1", measurement)
+def place_of(db: Database, measurement: str) -> Place | None:
+    row = db.row("SELECT * FROM result WHERE measurement = ? ORDER BY id DESC LIMIT 1", measurement)
+    return from_row(Place, row) if row else None
 
 
 def readings(db: Database, test: int) -> list[Reading]:
@@ -151,8 +201,17 @@ def latest_revision(db: Database, test: int) -> Revision | None:
     return _revision(row) if row else None
 
 
+def count_not_made_by(db: Database, rules: int) -> int:
+    return db.value("SELECT count(*) FROM judgement WHERE coalesce(rules, 1) != ?", rules)
+
+
 def last_judgement_id(db: Database) -> int:
     return db.value("SELECT max(id) FROM judgement") or 0
+
+
+def last_issued(db: Database, test: int) -> Revision | None:
+    row = db.row("SELECT * FROM judgement WHERE test = ? AND issued ORDER BY id DESC LIMIT 1", test)
+    return _revision(row) if row else None
 
 
 def issued_revisions(db: Database, test: int) -> list[Revision]:
@@ -198,7 +257,7 @@ def _test(db: Database, row: Row) -> Test:
         batch=row["batch"],
         label=row["label"],
         opened=datetime.fromisoformat(row["opened"]),
-        basis=row["basis"],
+        terms=row["terms"],
         specification=_specification(row["specification"]),
         activation=calibrations.activation(db, row["activation"]),
     )
@@ -224,16 +283,22 @@ def _readings(db: Database, condition: str, *parameters: object) -> list[Reading
 
 
 def _revision(row: Row) -> Revision:
+    detail = row["detail"]
+    status = row["standing"]
+    if row["rules"] is None:
+        detail = format3.judgement_json(detail)
+        status = format3.calibration_status(status)
     return Revision(
         id=row["id"],
         test=row["test"],
-        basis=row["basis"],
+        terms=row["basis"],
         at=datetime.fromisoformat(row["at"]),
         number=row["revision"],
         issued=bool(row["issued"]),
         change=row["change"],
-        judgement=from_json(Judgement, row["detail"] if row["rules"] else format3.judgement_json(row["detail"])),
+        judgement=from_json(Judgement, detail),
         floor=row["floor"] and Verdict(row["floor"]),
-        standing=row["standing"],
+        calibration_status=CalibrationStatus(status),
+        rules=row["rules"] or 1,
         entry=row["entry"],
     )

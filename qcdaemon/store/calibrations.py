@@ -1,6 +1,7 @@
-"""Submitted calibrations, their activations, and signatures."""
+"""Submitted calibrations and their activations."""
 
-from qcdaemon.records.batches import Activation, Signature, Test
+from qcdaemon.records.accounts import SignedAction
+from qcdaemon.records.batches import Activation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.database import Database, Row, from_row
@@ -10,28 +11,12 @@ _ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived,
                   FROM activation a JOIN signature s ON s.id = a.signature"""
 
 
-def add_signature(db: Database, signature: Signature, meaning: str, test: int | None = None) -> int:
-    s = signature
-    return db.add(
-        "signature",
-        user=s.user,
-        name=s.name,
-        signed=s.signed,
-        meaning=meaning,
-        reason=s.reason,
-        test=test,
-        revision=s.revision,
-    )
+def add(db: Database, data: bytes, file: str, user: str) -> None:
+    db.add("calibration", sha256=db.keep(data), file=file, submitted_by=user)
 
 
-def signatures_of(db: Database, test: Test, up_to_entry: int) -> tuple[Signature, ...]:
-    """Its own, and those that ended a hold on a file that named its batch. One action is listed once."""
-    sql = """SELECT *, max(test IS ?) FROM signature WHERE entry <= ? AND (test = ? OR id IN (
-                 SELECT e.signature FROM hold h JOIN hold_end e ON e.hold = h.id
-                 WHERE h.batch = ? AND coalesce(h.product, ?) = ?))
-             GROUP BY entry ORDER BY entry"""
-    rows = db.rows(sql, test.id, up_to_entry, test.id, test.batch, test.product, test.product)
-    return tuple(from_row(Signature, row) for row in rows)
+def add_activation(db: Database, name: str, digest: str, waived: bool, signature: int) -> None:
+    db.add("activation", name=name, digest=digest, waived=waived, signature=signature)
 
 
 def submitter(db: Database, digest: str) -> str | None:
@@ -63,7 +48,7 @@ def activation(db: Database, number: int) -> Activation:
 
 
 def _activation(row: Row) -> Activation:
-    return Activation(row["id"], row["calibration"], row["digest"], bool(row["waived"]), from_row(Signature, row))
+    return Activation(row["id"], row["calibration"], row["digest"], bool(row["waived"]), from_row(SignedAction, row))
 
 
 def activation_count(db: Database) -> int:

@@ -2,18 +2,35 @@
 
 from datetime import datetime
 
-from qcdaemon.records.batches import Signature
+from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.checks import Check, Month
+from qcdaemon.records.errors import NotFound
 from qcdaemon.store.batches import CURRENT_JUDGEMENT, CURRENT_RESULT
-from qcdaemon.store.database import Database, Row, from_json, from_row
+from qcdaemon.store.database import Database, Row, from_json, from_row, to_json
 
 _MEASURED_BY = f"r.digest = ? AND {CURRENT_RESULT} AND (SELECT instrument FROM file WHERE id = r.file) = ?"
 _TREND_SPECTRA = 5000
 
 
-def check(db: Database, number: int) -> Check | None:
-    detail = db.value("SELECT detail FROM calibration_check WHERE id = ?", number)
-    return detail and from_json(Check, detail)
+def add(db: Database, check: Check) -> int:
+    return db.add(
+        "calibration_check",
+        digest=check.digest,
+        instrument=check.instrument,
+        outcome=check.agreement.outcome,
+        conclusive=check.agreement.conclusive,
+        detail=to_json(check),
+    )
+
+
+def add_lift(db: Database, failed_check: int, signature: int) -> None:
+    db.add("lift", failed_check=failed_check, signature=signature)
+
+
+def check(db: Database, number: int) -> Check:
+    if detail := db.value("SELECT detail FROM calibration_check WHERE id = ?", number):
+        return from_json(Check, detail)
+    raise NotFound("there is no such check.")
 
 
 def history(db: Database, digest: str | None = None, limit: int = -1) -> dict[int, Check]:
@@ -29,10 +46,10 @@ def conclusive(db: Database, digest: str) -> list[Row]:
     return db.rows(sql, digest)
 
 
-def lifts(db: Database, digest: str) -> list[Signature]:
+def lifts(db: Database, digest: str) -> list[SignedAction]:
     sql = """SELECT * FROM signature WHERE id IN (
                  SELECT signature FROM lift JOIN calibration_check c ON c.id = failed_check WHERE c.digest = ?)"""
-    return [from_row(Signature, row) for row in db.rows(sql, digest)]
+    return [from_row(SignedAction, row) for row in db.rows(sql, digest)]
 
 
 def first_activated(db: Database, digest: str | None = None) -> datetime | None:
@@ -41,7 +58,7 @@ def first_activated(db: Database, digest: str | None = None) -> datetime | None:
 
 
 def passed_since(db: Database, digest: str, instrument: str, check: int | None) -> list[tuple[str, str]]:
-    """The batches that stand at PASS on spectra taken in after that check, or ever."""
+    """The batches that are PASS on spectra taken in after that check, or ever."""
     sql = f"""SELECT j.code, t.label FROM test t JOIN judgement j ON j.test = t.id AND {CURRENT_JUDGEMENT}
               WHERE j.verdict = 'PASS' AND NOT json_extract(j.detail, '$.result.by_aas') AND EXISTS (
                   SELECT 1 FROM result r WHERE r.test = t.id AND {_MEASURED_BY}

@@ -51,7 +51,7 @@ def has_records(db: Database) -> bool:
     return any(db.row(f"SELECT 1 FROM {table} LIMIT 1") for table in ("content", "account"))
 
 
-def start_afresh(db: Database) -> None:
+def start_again(db: Database) -> None:
     """After a restore: look at every watched file again, and write every report again."""
     db.run("DELETE FROM seen")
     db.run("DELETE FROM memo WHERE key = 'index'")

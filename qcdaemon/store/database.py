@@ -77,12 +77,12 @@ class Database:
 
     def audit(self, action: str, subject: str, detail: object = "", actor: str = SERVICE) -> None:
         """Append an entry that covers the records added since the last one."""
-        digests = {
+        hashes = {
             table: rows_hash(self.rows(f"SELECT * FROM {table} WHERE id >= ? ORDER BY id", first))
             for table, first in self._unsealed.items()
         }
         text = detail if isinstance(detail, str) else json.dumps(detail, ensure_ascii=False)
-        entry = (self._entry, self._now, actor, action, subject, text, records_hash(digests))
+        entry = (self._entry, self._now, actor, action, subject, text, records_hash(hashes))
         self.run("INSERT INTO audit VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *entry, entry_hash(self.head(), entry))
         self._unsealed.clear()
         self._entry += 1
@@ -163,7 +163,7 @@ def from_json(kind: type[T], text: str) -> T:
 
 
 def from_row(kind: type[T], row: Row) -> T:
-    """A record from the columns that bear its fields' names."""
+    """A record from the columns that have its fields' names."""
     return _adapter(kind).validate_python(dict(row))  # type: ignore[arg-type]
 
 

@@ -2,12 +2,41 @@
 
 from collections.abc import Iterable
 
-from qcdaemon.records.batches import Hold
+from qcdaemon.records.batches import FileVersion, Hold, HoldKind, SampleName
 from qcdaemon.records.errors import Refusal
-from qcdaemon.store.database import Database, Row, from_row
+from qcdaemon.records.spectra import Spectrum
+from qcdaemon.store.database import Database, from_row, stamp
 
 _OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM hold h JOIN file f ON f.id = h.file
                  WHERE NOT EXISTS (SELECT 1 FROM hold_end WHERE hold = h.id)"""
+
+
+def add(db: Database, instrument: str, sha256: str, spectrum: Spectrum, name: SampleName | None) -> int:
+    assert spectrum.acquired
+    product, batch = name.key if name else (None, None)
+    return db.add(
+        "file",
+        instrument=instrument,
+        path=spectrum.source,
+        sha256=sha256,
+        measurement=spectrum.measurement,
+        acquired=stamp(spectrum.acquired),
+        operator=spectrum.operator,
+        product=product,
+        batch=batch,
+    )
+
+
+def add_damaged(db: Database, instrument: str, path: str, sha256: str | None, measurement: str | None) -> int:
+    return db.add("file", instrument=instrument, path=path, sha256=sha256, measurement=measurement)
+
+
+def add_hold(db: Database, file: int, kind: HoldKind, cause: str, product: str | None, batch: str | None) -> None:
+    db.add("hold", file=file, kind=kind, cause=cause, product=product, batch=batch)
+
+
+def end_hold(db: Database, hold: int, why: str, signature: int | None) -> None:
+    db.add("hold_end", hold=hold, why=why, signature=signature)
 
 
 def is_scored_version(db: Database, instrument: str, path: str, sha256: str) -> bool:
@@ -21,13 +50,16 @@ def is_latest_version(db: Database, instrument: str, path: str, sha256: str | No
     return bool(db.value(sql, sha256, path, instrument))
 
 
-def numbered(db: Database, number: int) -> Row:
-    return db.rows("SELECT * FROM file WHERE id = ?", number)[0]
+def numbered(db: Database, number: int) -> FileVersion:
+    return from_row(FileVersion, db.rows("SELECT * FROM file WHERE id = ?", number)[0])
 
 
-def versions(db: Database, measurement: str) -> list[Row]:
+def versions(db: Database, measurement: str) -> list[FileVersion]:
     """The files that hold the measurement, oldest first."""
-    return db.rows("SELECT * FROM file WHERE measurement = ? ORDER BY id", measurement)
+    return [
+        from_row(FileVersion, row)
+        for row in db.rows("SELECT * FROM file WHERE measurement = ? ORDER BY id", measurement)
+    ]
 
 
 def one_measurement(db: Database, path: str) -> str:

@@ -13,4 +13,4 @@ def judgement_json(stored: str) -> str:
 
 def calibration_status(sentence: str) -> str:
     """From "The calibration was overdue when the batch was judged."."""
-    return sentence.split()[3] if sentence else ""
+    return sentence.split()[3] if sentence else "in_force"

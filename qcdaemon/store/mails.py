@@ -1,6 +1,6 @@
-"""What was mailed, and which of those mails are alerts that await a person."""
+"""What was mailed, and which of those mails are alerts that wait for a person."""
 
-from qcdaemon.records.reports import MailLine
+from qcdaemon.records.reports import MailLine, Topic
 from qcdaemon.store.database import Database, from_row
 
 _MAILS = """SELECT m.*, j.test, o.error, o.mail IS NOT NULL AS waiting,
@@ -10,6 +10,22 @@ _MAILS = """SELECT m.*, j.test, o.error, o.mail IS NOT NULL AS waiting,
             FROM mail m LEFT JOIN outbox o ON o.mail = m.id
             LEFT JOIN judgement j ON m.kind = 'batch' AND j.id = m.record"""
 _OPEN = "m.alert AND m.id NOT IN (SELECT mail FROM acknowledgement)"
+
+
+def add(db: Database, kind: Topic, record: int, message_id: str, subject: str, alert: bool) -> int:
+    return db.add("mail", kind=kind, record=record, message_id=message_id, subject=subject, alert=alert)
+
+
+def add_delivery(db: Database, mail: int, recipients: str) -> None:
+    db.add("delivery", mail=mail, recipients=recipients)
+
+
+def add_acknowledgement(db: Database, mail: int, signature: int) -> None:
+    db.add("acknowledgement", mail=mail, signature=signature)
+
+
+def exists(db: Database, kind: Topic, record: int) -> bool:
+    return bool(db.row("SELECT 1 FROM mail WHERE kind = ? AND record = ?", kind, record))
 
 
 def of_test(db: Database, test: int) -> list[MailLine]:

@@ -1,11 +1,39 @@
 """Uploads and their AAS results."""
 
-from qcdaemon.records.references import Reference, Upload
-from qcdaemon.store.database import Database, Row, from_json, from_row
+from qcdaemon.records.errors import NotFound
+from qcdaemon.records.references import Assay, Reference, ReferenceState, Upload
+from qcdaemon.store.database import Database, Row, from_json, from_row, to_json
 
 _REFERENCES = """SELECT *, coalesce((SELECT state FROM reference_state WHERE reference = r.id ORDER BY id DESC LIMIT 1),
                                     CASE doubt WHEN '' THEN 'accepted' ELSE 'held' END) AS state
                  FROM reference r"""
+
+
+def add(db: Database, assay: Assay, sha256: str, line: int, doubt: str) -> int:
+    """With a `doubt`, it is held."""
+    return db.add(
+        "reference",
+        sha256=sha256,
+        line=line,
+        doubt=doubt,
+        product=assay.product,
+        batch=assay.batch,
+        sample=assay.sample,
+        value=assay.value,
+        unit=assay.unit,
+        dilution=assay.dilution,
+        uncertainty=assay.uncertainty,
+        correction=assay.correction,
+        day=assay.day.isoformat() if assay.day else None,
+    )
+
+
+def set_state(db: Database, reference: int, state: ReferenceState, signature: int | None = None) -> None:
+    db.add("reference_state", reference=reference, state=state, signature=signature)
+
+
+def add_upload(db: Database, upload: Upload, user: str) -> int:
+    return db.add("upload", sha256=upload.sha256, file=upload.file, user=user, detail=to_json(upload))
 
 
 def of_batch(db: Database, product: str, batch: str) -> list[Reference]:
@@ -36,9 +64,10 @@ def was_uploaded(db: Database, sha256: str) -> bool:
     return bool(db.row("SELECT 1 FROM upload WHERE sha256 = ?", sha256))
 
 
-def upload(db: Database, number: int) -> Upload | None:
-    detail = db.value("SELECT detail FROM upload WHERE id = ?", number)
-    return detail and from_json(Upload, detail)
+def upload(db: Database, number: int) -> Upload:
+    if detail := db.value("SELECT detail FROM upload WHERE id = ?", number):
+        return from_json(Upload, detail)
+    raise NotFound("there is no such upload.")
 
 
 def _references(db: Database, condition: str, *parameters: object) -> list[Reference]:

@@ -31,16 +31,16 @@ def every_row(db: Database, table: str) -> Iterator[Row]:
 
 def chain_faults(db: Database) -> Iterator[str]:
     last = db.last_entry()
-    digests: dict[object, dict[str, str]] = defaultdict(dict)
+    hashes: dict[object, dict[str, str]] = defaultdict(dict)
     for table in db.record_tables():
         for entry, rows in groupby(every_row(db, table), key=lambda row: row["entry"]):
-            digests[entry][table] = digests[entry].get(table, "") + rows_hash(rows)
+            hashes[entry][table] = hashes[entry].get(table, "") + rows_hash(rows)
     previous, expected = "", 1
     for row in every_row(db, "audit"):
         if last < row["id"] <= db.last_entry():
             break
         *entry, stored_hash = row
-        tables = digests.pop(row["id"], {})
+        tables = hashes.pop(row["id"], {})
         if row["id"] != expected:
             yield f"Audit entry {expected} is missing."
         elif entry_hash(previous, entry) != stored_hash:
@@ -50,7 +50,7 @@ def chain_faults(db: Database) -> Iterator[str]:
         previous, expected = stored_hash, row["id"] + 1
     if expected != last + 1:
         yield f"The audit trail ends at entry {expected - 1}, and should end at {last}."
-    for entry, tables in digests.items():
+    for entry, tables in hashes.items():
         if not (isinstance(entry, int) and last < entry <= db.last_entry()):
             yield f"Rows of {', '.join(tables)} were added with no audit entry."
 

@@ -9,11 +9,11 @@ from itertools import chain
 from pathlib import Path
 
 from qcdaemon.config import load_settings
-from qcdaemon.lab.outgoing.health import only_instance
+from qcdaemon.lab.locking import only_instance
 from qcdaemon.lab.site import DATABASE, Lab
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice
-from qcdaemon.store import checks, copying, queues, verifying
+from qcdaemon.records.reports import Audience, Notice, Tone
+from qcdaemon.store import checks, copying, memos, notices, verifying
 from qcdaemon.store.database import Database
 
 _DATED = "qcdaemon-????????-??????.backup"
@@ -28,7 +28,7 @@ def back_up(lab: Lab, config: Path, target: Path, user: str, now: datetime, peri
     if target.exists() and target.stat().st_size and not _is_superseded(lab, target):
         raise Refusal(f"{target}: may hold records that this site lacks, so it was left as it is. Give another name.")
     with _verified_copy(lab.db.path, target) as copy:
-        queues.set_memo(copy, "settings file", config.read_text(encoding="utf-8-sig"))
+        memos.put(copy, "settings file", config.read_text(encoding="utf-8-sig"))
         copying.mark_as_backup(copy, True)
         head = copy.head()
     with lab.db.transaction(now):
@@ -62,11 +62,11 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
             raise Refusal(f"{live} holds records. Give --replace to set them aside and restore the backup.")
         with _verified_copy(backup, restored) as copy, copy.transaction(now):
             copying.mark_as_backup(copy, False)
-            copying.start_afresh(copy)
+            copying.start_again(copy)
             summary = f"The records were put back to {last} UTC. Later signatures, and AAS uploads by hand, are gone."
             next_step = "Upload and sign those again. Until then, compare each new report with any that you had."
-            queues.add_notice(
-                copy, "restore", Notice("RESTORED", backup.name, "bad", summary, next_step, audience=Audience.BOTH)
+            notices.add(
+                copy, "restore", Notice("RESTORED", backup.name, Tone.BAD, summary, next_step, audience=Audience.BOTH)
             )
             copy.audit("backup restored", backup.name, {"head": copy.head()}, user)
         for suffix in ("-journal", ""):  # a journal left by a crash belongs to the old file

@@ -9,8 +9,6 @@ from qcdaemon.lab.outgoing.publishing import batch_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.gates import product_gates
 from qcdaemon.records import VERSION
-from qcdaemon.records.errors import NotFound
-from qcdaemon.records.spectra import id_key
 from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.reporting.validation import render_validation
@@ -34,17 +32,15 @@ Audit trail head: {head}
 
 def bundle(lab: Lab, product: str, batch: str) -> bytes:
     db, letterhead, members = lab.db, lab.letterhead(), {}
-    tests = batches.tests_of(db, id_key(product), id_key(batch))
-    if not tests:
-        raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
+    tests = batches.require_tests(db, product, batch)
     rows = batch_rows.rows_about(db, tests[0].product, tests[0].batch)
     for folder, table, column in (("raw", "file", "path"), ("aas", "upload", "file")):
         for row in filter(lambda row: row["sha256"], rows[table]):
             stem, _, suffix = row[column].rpartition("/")[2].rpartition(".")
             kept = folder if table == "upload" or row["acquired"] else "damaged"
             members[f"{kept}/{row['id']}-{safe_name(stem)}.{safe_name(suffix)}"] = db.content(row["sha256"])
-    for basis in rows["basis"]:
-        test = batches.test(db, basis["test"], basis["id"])
+    for terms in rows["basis"]:
+        test = batches.test(db, terms["test"], terms["id"])
         calibration = lab.calibration(test.activation.digest)
         gates = {test.product: product_gates(calibration.validation, test.specification)}
         page = render_validation(calibration.validation, calibration.model_details(), calibration.digest, gates)
@@ -58,7 +54,7 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
     facts = {
         "site": letterhead.site,
         "head": letterhead.audit_head,
-        "simulated": " Simulated data." * letterhead.simulated,
+        "simulated": " Simulated data." if letterhead.simulated else "",
     }
     members["README.txt"] = _README.format(
         product=tests[0].product, batch=tests[0].label, version=VERSION, **facts

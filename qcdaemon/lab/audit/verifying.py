@@ -1,4 +1,4 @@
-"""`audit verify`: the chain, the records, the kept files, and every result worked out again from them."""
+"""`audit verify`: the chain, the kept files, every prediction, and the verdicts that today's rules made."""
 
 import math
 import re
@@ -9,8 +9,8 @@ from itertools import chain, islice
 
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.site import Lab
-from qcdaemon.quality.verdicts import WORST_FIRST, Evidence, judge
-from qcdaemon.records.batches import Use, Verdict
+from qcdaemon.quality.verdicts import RULES, Evidence, is_worse, judge
+from qcdaemon.records.batches import Judgement, Test, Use, Verdict
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag, Prediction
 from qcdaemon.store import batches, files, verifying
@@ -25,6 +25,7 @@ class Verification:
     entries: int
     head: str
     faults: list[str]
+    earlier_rules: int  # the verdicts that were not worked out again, because other rules made them
 
 
 def verify(lab: Lab, known_head: str = "") -> Verification:
@@ -41,7 +42,7 @@ def verify(lab: Lab, known_head: str = "") -> Verification:
         )
     if not faults:
         faults = list(islice(chain(_prediction_faults(lab), _verdict_faults(lab)), MOST_FAULTS))
-    return Verification(entries, head, faults)
+    return Verification(entries, head, faults, batches.count_not_made_by(lab.db, RULES))
 
 
 def _prediction_faults(lab: Lab) -> Iterator[str]:
@@ -50,7 +51,7 @@ def _prediction_faults(lab: Lab) -> Iterator[str]:
         by_digest = defaultdict(list)
         for result in some_results:
             file = files.numbered(lab.db, result["file"])
-            by_digest[result["digest"]].append((result, read_opus(lab.db.content(file["sha256"]), file["path"])))
+            by_digest[result["digest"]].append((result, read_opus(lab.db.content(file.sha256 or ""), file.path)))
         for digest, pairs in by_digest.items():
             for (result, spectrum), again in zip(
                 pairs, lab.calibration(digest).predict([s for _, s in pairs]), strict=True
@@ -60,30 +61,44 @@ def _prediction_faults(lab: Lab) -> Iterator[str]:
 
 
 def _agree(stored: Prediction, again: Prediction) -> bool:
-    """The limit on a background's age is a setting, so the stored result may have that flag besides."""
-    figures = ((stored.value, again.value), (stored.uncertainty, again.uncertainty))
-    alike = all(
-        a is b if a is None or b is None else math.isclose(a, b, rel_tol=1e-6, abs_tol=1e-12) for a, b in figures
-    )
-    return alike and (again.value is None or {*stored.flags} in ({*again.flags}, {*again.flags, Flag.ACQUISITION}))
+    if not (_is_same(stored.value, again.value) and _is_same(stored.uncertainty, again.uncertainty)):
+        return False
+    if again.value is None:
+        return True
+    # The limit on a background's age is a setting, so the stored result may also have that flag.
+    return set(stored.flags) in (set(again.flags), {*again.flags, Flag.ACQUISITION})
+
+
+def _is_same(stored: float | None, again: float | None) -> bool:
+    if stored is None or again is None:
+        return stored is again
+    return math.isclose(stored, again, rel_tol=1e-6, abs_tol=1e-12)
 
 
 def _verdict_faults(lab: Lab) -> Iterator[str]:
-    """Held files and earlier verdicts can make a stored verdict worse than its spectra alone give, but never better."""
     for row in verifying.every_row(lab.db, "judgement"):
-        stored, test = batches.revision(lab.db, row["id"]).judgement, batches.test(lab.db, row["test"], row["basis"])
-        readings = [
-            replace(r, invalidated=stored.uses[r.id] is Use.INVALIDATED, settled=stored.uses[r.id] is Use.SETTLED)
-            for r in batches.readings_numbered(lab.db, stored.uses)
-        ]
-        unit, settled = (
-            lab.calibration(test.activation.digest).unit,
-            stored.settled and batches.settled_at(lab.db, test.id) > 0,
-        )
-        again = judge(Evidence(test.specification, unit, readings, stored.references, settled=settled))
-        no_better = stored.verdict is again.verdict or (
-            Verdict.WITHDRAWN not in (stored.verdict, again.verdict)
-            and WORST_FIRST.index(stored.verdict) < WORST_FIRST.index(again.verdict)
-        )
-        if again.samples != stored.samples or not no_better:
+        revision = batches.revision(lab.db, row["id"])
+        if revision.rules != RULES:
+            continue
+        test = batches.test(lab.db, revision.test, revision.terms)
+        if not _follows(revision.judgement, judge(_evidence_behind(lab, test, revision.judgement))):
             yield f"A stored verdict of {test.product} {test.label} does not follow from its results."
+
+
+def _evidence_behind(lab: Lab, test: Test, stored: Judgement) -> Evidence:
+    readings = []
+    for reading in batches.readings_numbered(lab.db, stored.uses):
+        use = stored.uses[reading.id]
+        readings.append(replace(reading, invalidated=use is Use.INVALIDATED, settled=use is Use.SETTLED))
+    settled = stored.settled and batches.settled_at(lab.db, test.id) > 0
+    unit = lab.calibration(test.activation.digest).unit
+    return Evidence(test.specification, unit, readings, stored.references, settled=settled)
+
+
+def _follows(stored: Judgement, again: Judgement) -> bool:
+    """Other records can make a stored verdict worse than its spectra alone give, but never better."""
+    if stored.samples != again.samples:
+        return False
+    if Verdict.WITHDRAWN in (stored.verdict, again.verdict):
+        return stored.verdict is again.verdict
+    return not is_worse(again.verdict, stored.verdict)

@@ -9,12 +9,16 @@ from enum import Enum, auto
 from qcdaemon.lab.bulk import run_in_bulk
 from qcdaemon.lab.calibrations.suspensions import calibration_state
 from qcdaemon.lab.site import Lab
+from qcdaemon.quality import revisions
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import owner, reference_result
-from qcdaemon.quality.verdicts import Evidence, judge
+from qcdaemon.quality.revisions import Situation, Step
+from qcdaemon.quality.verdicts import RULES, Evidence, judge
 from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.references import Reference
+from qcdaemon.records.references import Reference, ReferenceState
+from qcdaemon.records.reports import Topic
 from qcdaemon.records.words import some
 from qcdaemon.store import batches, files, queues, references
 
@@ -24,10 +28,16 @@ _RETRY = timedelta(minutes=5)
 
 
 class Occasion(Enum):
-    NEW_RECORDS = auto()  # the verdict can only stay or worsen
-    SIGNED = auto()  # a signature to put on a new revision, with the same restriction
-    MENDED = auto()  # a signed action that may improve the verdict
-    REJUDGED = auto()  # the same, and the calibration's standing is taken afresh
+    """Why a test is judged."""
+
+    NEW_RECORDS = auto()  # the verdict can only stay or get worse
+    SIGNED = auto()  # the same, and there is a signature to put on a new revision
+    FIXED = auto()  # a signed action that may improve the verdict
+    REJUDGED = auto()  # the same, and the calibration's status is read again
+
+    @property
+    def may_improve(self) -> bool:
+        return self in (Occasion.FIXED, Occasion.REJUDGED)
 
 
 def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
@@ -45,7 +55,6 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
 
     for start in range(0, len(pending), _AT_ONCE):
         for (product, batch), error in run_in_bulk(judge_all, pending[start : start + _AT_ONCE]):
-            log.error("cannot judge %s %s: %s", product, batch, error)
             queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
 
 
@@ -63,109 +72,126 @@ def judge_batch(
 ) -> None:
     """Judge each of the batch's tests, inside the caller's transaction. `occasions` is by test."""
     queues.judged(lab.db, product, batch)
-    cautions = []
+    tests = batches.tests_of(lab.db, product, batch)
+    results = references.of_batch(lab.db, product, batch)
+    accepted = [result for result in results if result.state is ReferenceState.ACCEPTED]
+    cautions = [f"An AAS result is held. {result.doubt}" for result in results if result.state is ReferenceState.HELD]
     if held := files.holds_naming(lab.db, product, batch):
-        cautions.append(f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
-    tests, results = batches.tests_of(lab.db, product, batch), references.of_batch(lab.db, product, batch)
-    cautions += [f"An AAS result is held. {result.doubt}" for result in results if result.state == "held"]
+        cautions.insert(0, f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
     for test in tests:
-        own = [
-            result for result in results if result.state == "accepted" and owner(result.day, result.at, tests) is test
-        ]
-        verdict = _judge_test(lab, test, own, cautions, now, (occasions or {}).get(test.id, Occasion.NEW_RECORDS))
+        own = [result for result in accepted if owner(result.day, result.at, tests) is test]
+        occasion = (occasions or {}).get(test.id, Occasion.NEW_RECORDS)
+        verdict = _judge_test(lab, test, _evidence(lab, test, own, cautions), occasion, now)
         if verdict in (Verdict.OOS, Verdict.INVALID):
             day = test.opened.astimezone(lab.settings.site.zone).date()
             cautions.append(f"This batch's earlier test, of {day}, is {verdict}.")
 
 
-def _judge_test(
-    lab: Lab, test: Test, results: list[Reference], cautions: list[str], now: datetime, occasion: Occasion
-) -> Verdict:
+def _judge_test(lab: Lab, test: Test, evidence: Evidence, occasion: Occasion, now: datetime) -> Verdict:
     previous = batches.latest_revision(lab.db, test.id)
-    evidence = _evidence(lab, test, results, cautions)
-    standing = _standing(lab, test, evidence, previous, occasion, now)
-    floor = previous.floor if previous and occasion in (Occasion.NEW_RECORDS, Occasion.SIGNED) else None
-    judgement = judge(replace(evidence, cautions=[*evidence.cautions, *filter(None, [standing])], floor=floor))
-    verdict = judgement.verdict
-    waiting = verdict is Verdict.INCOMPLETE and _wait_for_spectra(lab, test, now)
+    status = _calibration_status(lab, test, evidence, previous, occasion, now)
+    if status is not CalibrationStatus.IN_FORCE:
+        caution = f"The calibration was {status.text} when the batch was judged."
+        evidence = replace(evidence, cautions=[*evidence.cautions, caution])
+    if previous and not occasion.may_improve:
+        evidence = replace(evidence, floor=previous.floor)
+    judgement = judge(evidence)
 
-    reported = batches.issued_revisions(lab.db, test.id)[-1] if previous and previous.number else None
-    # A signature alone is not news, nor is the end of a batch that nobody had heard of.
-    is_news = _outcome(reported.judgement) != _outcome(judgement) if reported else verdict is not Verdict.WITHDRAWN
-    issued = (is_news or occasion is not Occasion.NEW_RECORDS) if reported else not waiting
-    if issued or not previous or (previous.judgement, previous.basis) != (judgement, test.basis):
-        number = (previous.number if previous else 0) + issued
-        change = _change(reported, judgement, test) if reported and issued else ""
-        floor = verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor
-        row = batches.add_judgement(
-            lab.db, test, judgement, limits_of(test.specification).unit, number, issued, change, floor, standing
-        )
-        subject, summary = f"{test.specification.code} {test.label}", _summary(judgement, test)
-        lab.db.audit(f"revision {number} issued" if issued else "batch judged", subject, summary)
-        if issued:
-            log.info("%s: %s (revision %d)", subject, summary, number)
-            queues.publish_later(lab.db, "batch", row, mailed=is_news and not waiting)
-    if reported and not issued and verdict is Verdict.INCOMPLETE and not waiting:
-        queues.publish_later(lab.db, "batch", reported.id)  # its report was written at once, but its mail has waited
-    return verdict
+    reported = batches.last_issued(lab.db, test.id) if previous else None
+    situation = Situation(
+        verdict=judgement.verdict,
+        is_changed=previous is None or previous.judgement != judgement or previous.terms != test.terms,
+        was_reported=reported is not None,
+        is_news=reported is not None and revisions.is_news(reported.judgement, judgement),
+        is_signed=occasion is not Occasion.NEW_RECORDS,
+        is_waiting=judgement.verdict is Verdict.INCOMPLETE and _wait_for_spectra(lab, test, now),
+    )
+    step = revisions.step_for(situation)
+    if step is not Step.NOTHING:
+        _store(lab, test, judgement, step, reported, revisions.next_floor(evidence.floor, judgement.verdict), status)
+    if (
+        reported
+        and step in (Step.NOTHING, Step.STORE)
+        and judgement.verdict is Verdict.INCOMPLETE
+        and not situation.is_waiting
+    ):
+        queues.publish_later(lab.db, Topic.BATCH, reported.id)  # its report was written at once, but its mail waited
+    return judgement.verdict
+
+
+def _store(
+    lab: Lab,
+    test: Test,
+    judgement: Judgement,
+    step: Step,
+    reported: Revision | None,
+    floor: Verdict | None,
+    status: CalibrationStatus,
+) -> None:
+    unit = limits_of(test.specification).unit
+    issued = step is not Step.STORE
+    number = reported.number if reported else 0
+    if issued:
+        number += 1
+    change = revisions.what_changed(reported, judgement, unit) if reported and issued else ""
+    row = batches.add_judgement(
+        lab.db,
+        test,
+        judgement,
+        unit=unit,
+        revision=number,
+        issued=issued,
+        change=change,
+        floor=floor,
+        calibration_status=status,
+        rules=RULES,
+    )
+    summary = revisions.summary(judgement, unit)
+    if issued:
+        log.info("%s: %s (revision %d)", test.name, summary, number)
+        queues.publish_later(lab.db, Topic.BATCH, row, mailed=step is Step.ISSUE_AND_MAIL)
+    lab.db.audit(f"revision {number} issued" if issued else "batch judged", test.name, summary)
 
 
 def _wait_for_spectra(lab: Lab, test: Test, now: datetime) -> bool:
     """Whether an incomplete test still has time. If so, it is queued to be judged when that runs out."""
-    wait, arrived = timedelta(hours=lab.settings.site.incomplete_hours), batches.last_arrival(lab.db, test.id)
-    if has_time := abs(now - arrived) < wait:  # either way, since the clock may have been put back
-        queues.judge_later(lab.db, test.product, test.batch, min(arrived, now) + wait)
-    return has_time
+    wait = timedelta(hours=lab.settings.site.incomplete_hours)
+    arrived = batches.last_arrival(lab.db, test.id)
+    if abs(now - arrived) >= wait:  # either way, since the clock may have been put back
+        return False
+    queues.judge_later(lab.db, test.product, test.batch, min(arrived, now) + wait)
+    return True
 
 
 def _evidence(lab: Lab, test: Test, results: list[Reference], cautions: list[str]) -> Evidence:
-    """A settlement stands only while an AAS result that its signer saw does."""
-    found, cautions = [], list(cautions)
+    """A settlement holds only while an AAS result that its signer saw does."""
+    found = []
+    cautions = list(cautions)
     for result in results:
         try:
             found.append(reference_result(result, limits_of(test.specification)))
         except Refusal as refusal:  # the product's unit has changed since
-            cautions.append(f"An AAS result cannot be set against these limits: {refusal}")
+            cautions.append(f"An AAS result cannot be compared with these limits: {refusal}")
     settled = bool(found) and results[0].entry < batches.settled_at(lab.db, test.id)
     unit = lab.calibration(test.activation.digest).unit
     return Evidence(test.specification, unit, batches.readings(lab.db, test.id), found, cautions, settled)
 
 
-def _standing(
+def _calibration_status(
     lab: Lab, test: Test, evidence: Evidence, previous: Revision | None, occasion: Occasion, now: datetime
-) -> str:
-    """Why the calibration cannot give a PASS. A check that fails later revises no batch that has its verdict."""
-    instruments = {
-        r.instrument for r in evidence.readings if not r.invalidated and not (r.settled and evidence.settled)
-    }
+) -> CalibrationStatus:
+    """A check that fails later revises no batch that has its verdict."""
+    instruments = {reading.instrument for reading in evidence.readings if not evidence.set_aside(reading)}
     if not instruments:
-        return ""
+        return CalibrationStatus.IN_FORCE
     if previous and occasion is not Occasion.REJUDGED:
-        decided = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
-        if previous.standing or (decided and occasion is not Occasion.MENDED):
-            return previous.standing
-    states = (calibration_state(lab, test.activation.digest, instrument, now) for instrument in sorted(instruments))
-    return next(
-        (f"The calibration was {state.word} when the batch was judged." for state in states if not state.in_force), ""
-    )
-
-
-def _outcome(judgement: Judgement) -> object:
-    """A change in this issues a revision."""
-    results = [sample.result.text for sample in judgement.samples if sample.result]
-    return judgement.verdict, judgement.result and judgement.result.text, results
-
-
-def _summary(judgement: Judgement, test: Test) -> str:
-    result = judgement.result
-    return f"{judgement.verdict} at {result.text} {limits_of(test.specification).unit}" if result else judgement.verdict
-
-
-def _change(reported: Revision, judgement: Judgement, test: Test) -> str:
-    before, after = _summary(reported.judgement, test), _summary(judgement, test)
-    if before != after:
-        return f"Revision {reported.number} was {before}; it is now {after}."
-    what = (
-        "a signature was added" if _outcome(reported.judgement) == _outcome(judgement) else "a sample's result changed"
-    )
-    return f"Still {after}, as in revision {reported.number}; {what}."
+        if previous.calibration_status is not CalibrationStatus.IN_FORCE:
+            return previous.calibration_status
+        has_verdict = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
+        if has_verdict and not occasion.may_improve:
+            return CalibrationStatus.IN_FORCE
+    for instrument in sorted(instruments):
+        state = calibration_state(lab, test.activation.digest, instrument, now)
+        if not state.in_force:
+            return state.status
+    return CalibrationStatus.IN_FORCE

@@ -6,14 +6,14 @@ from datetime import datetime
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.batches import Activation, Signature, Specification
+from qcdaemon.records.accounts import Account, Signature
+from qcdaemon.records.batches import Activation, Specification
 from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.spectra import id_key
-from qcdaemon.store import calibrations
+from qcdaemon.store import calibrations, signatures
 
 
 @dataclass(frozen=True)
@@ -35,40 +35,41 @@ def suitability(calibration: Calibration, specification: Specification) -> Suita
     )
 
 
-def products_using(lab: Lab, name: str) -> list[Specification]:
-    products = lab.settings.specifications.values()
-    if using := [product for product in products if id_key(product.calibration) == id_key(name)]:
-        return using
-    names = ", ".join(sorted({product.calibration for product in products}))
+def suitability_by_product(lab: Lab, calibration: Calibration, name: str) -> list[Suitability]:
+    """For each product that uses the calibration of this name."""
+    if products := lab.settings.products_using(name):
+        return [suitability(calibration, product) for product in products]
+    names = ", ".join(sorted({product.calibration for product in lab.settings.product}))
     raise Refusal(f'no product uses a calibration named "{name}". The settings name: {names}.')
 
 
-def submit(lab: Lab, data: bytes, file: str, user: str, now: datetime, reason: str = "") -> str:
+def submit(lab: Lab, data: bytes, file: str, person: Account | Signature, now: datetime, reason: str = "") -> str:
     """Store a calibration for approval, unless the site has it already. Returns its digest."""
+    require(person, Permission.SUBMIT_CALIBRATION)
     digest = unlock(data).digest
     with lab.db.transaction(now):
         if calibrations.submitter(lab.db, digest) is None:
-            lab.db.add("calibration", sha256=lab.db.keep(data), file=file, submitted_by=user)
-            lab.db.audit("calibration submitted", file, {"digest": digest, "reason": reason}, user)
+            calibrations.add(lab.db, data, file, person.user)
+            lab.db.audit("calibration submitted", file, {"digest": digest, "reason": reason}, person.user)
     return digest
 
 
 def activate(
     lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False
 ) -> list[Suitability]:
-    signature.role.require(Role.QA)
+    require(signature, Permission.APPROVE)
     calibration = unlock(data)
     if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
         raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
-    fits = [suitability(calibration, product) for product in products_using(lab, name)]
+    fits = suitability_by_product(lab, calibration, name)
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
-    submit(lab, data, file, signature.user, signature.at)
+    submit(lab, data, file, signature, signature.at)
     with lab.db.transaction(signature.at):
-        signed = calibrations.add_signature(lab.db, signature, f"approved calibration {name}")
+        signed = signatures.add(lab.db, signature, f"approved calibration {name}")
         name = fits[0].specification.calibration
-        lab.db.add("activation", name=name, digest=calibration.digest, waived=waive, signature=signed)
+        calibrations.add_activation(lab.db, name, calibration.digest, waive, signed)
         detail = {"digest": calibration.digest, "reason": signature.reason, "waived": [WAIVABLE] if waive else []}
         lab.db.audit("calibration activated", name, detail, signature.user)
     return fits
@@ -91,12 +92,11 @@ def usable_activation(lab: Lab, specification: Specification) -> Activation:
 
 def _faults(lab: Lab, calibration: Calibration, specification: Specification, waived: bool) -> list[str]:
     if calibration.validation.simulated and not lab.settings.site.simulated:
-        return ["It was made from simulated spectra, and serves only a practice site: `simulated = true` under [site]."]
-    return [
-        f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
-        + (
-            f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."
-            * (gate.name == WAIVABLE)
-        )
-        for gate in failed(product_gates(calibration.validation, specification), waived)
-    ]
+        return ["It was made from simulated spectra, and is only for a practice site: `simulated = true` under [site]."]
+    faults = []
+    for gate in failed(product_gates(calibration.validation, specification), waived):
+        fault = f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
+        if gate.name == WAIVABLE:
+            fault += f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."
+        faults.append(fault)
+    return faults

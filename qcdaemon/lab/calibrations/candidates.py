@@ -13,7 +13,7 @@ from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.pipeline import average, fit_pipeline
 from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.calibrations.activating import Suitability, products_using, suitability
+from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
 from qcdaemon.lab.calibrations.pairing import Match, matches
 from qcdaemon.lab.site import Lab
@@ -35,7 +35,7 @@ class Candidate:
 def build_candidate(
     lab: Lab, name: str, out: Path, flagged: bool = False, progress: Progress = lambda stage: None
 ) -> Candidate:
-    """Writes the candidate and its report; the site is not changed. `flagged` admits samples with flagged spectra."""
+    """Writes the candidate and its report; the site is not changed. `flagged` allows samples with flagged spectra."""
     require_qcal_name(out)
     active = lab.calibration(calibrations.require_active(lab.db, name).digest)
     if any(standard.constituents for standard in active.library.standards):
@@ -47,7 +47,7 @@ def build_candidate(
     recipe = Recipe.model_validate_json(active.recipe)
     built = build(library, recipe, active.unit, progress)
     comparison = _compare(active, built)
-    fits = [suitability(built, product) for product in products_using(lab, name)]
+    fits = suitability_by_product(lab, built, name)
     gates = {fit.specification.code: fit.gates for fit in fits}
     return Candidate(save_calibration(built, out, gates, comparison), comparison, fits)
 

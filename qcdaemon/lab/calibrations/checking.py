@@ -10,9 +10,8 @@ from qcdaemon.quality.agreement import RUN, assess, default_margin
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Activation, Verdict
 from qcdaemon.records.checks import Check, Outcome, Pair
-from qcdaemon.records.spectra import id_key
+from qcdaemon.records.reports import Topic
 from qcdaemon.store import checks, queues
-from qcdaemon.store.database import to_json
 
 SUGGESTED, SUGGESTED_FROM = 5, 40
 _DOUBTFUL = {Verdict.OOS: "It is outside the limits.", Verdict.CONFIRM: "It awaits confirmation."}
@@ -27,9 +26,9 @@ def run_checks(lab: Lab, user: str, now: datetime, period: str | None = None) ->
             check = _check(lab, activation, instrument, now)
             outcome, conclusive = check.agreement.outcome, check.agreement.conclusive
             values = {"digest": check.digest, "instrument": instrument, "outcome": outcome, "conclusive": conclusive}
-            number = lab.db.add("calibration_check", **values, detail=to_json(check))
+            number = checks.add(lab.db, check)
             lab.db.audit("calibration checked", activation.name, values | {"pairs": len(check.pairs)}, user)
-            queues.publish_later(lab.db, "check", number, mailed=outcome is not Outcome.INSUFFICIENT)
+            queues.publish_later(lab.db, Topic.CHECK, number, mailed=outcome is not Outcome.INSUFFICIENT)
             done[number] = check
         checks.finish_period(lab.db, "check", period)
     return done
@@ -82,7 +81,7 @@ def _unspent(pairs: list[Pair], past: Iterable[Check]) -> tuple[Pair, ...]:
 
 def _margin(lab: Lab, activation: Activation, found: list[Match]) -> float:
     """That of the tightest product that the calibration judges."""
-    products = [p for p in lab.settings.specifications.values() if id_key(p.calibration) == id_key(activation.name)]
+    products = lab.settings.products_using(activation.name)
     products += [match.test.specification for match in found if match.test]
     return lab.settings.checks.margin_percent or min(default_margin(limits_of(product)) for product in products)
 

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.calibrations.activating import Suitability, products_using, suitability
+from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.units import conversion
 from qcdaemon.records.errors import Refusal
@@ -41,7 +41,7 @@ def previews(lab: Lab, calibration: Calibration) -> list[Preview]:
     for key, name in names.items():
         activation = calibrations.active(lab.db).get(key)
         active = lab.calibration(activation.digest) if activation else None
-        fits = [suitability(calibration, product) for product in products_using(lab, name)]
+        fits = suitability_by_product(lab, calibration, name)
         routine = _routine(lab, active, calibration) if active and active.digest != calibration.digest else None
         found.append(Preview(name, fits, active, routine))
     return found

@@ -7,6 +7,7 @@ from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations, checks
+from qcdaemon.store.database import Row
 
 
 @dataclass(frozen=True)
@@ -19,31 +20,36 @@ class History:
 
 
 def calibration_histories(lab: Lab, now: datetime) -> list[History]:
-    activations, using, histories = calibrations.activations(lab.db), list(in_use(lab)), []
-    for row in calibrations.submitted(lab.db):
-        digest = row["sha256"]
-        events = [(datetime.fromisoformat(row["at"]), f"Submitted by {row['submitted_by']}")]
-        own = [activation for activation in activations if activation.digest == digest]
-        for activation in own:
-            waiver, signature = ", specificity waived" if activation.waived else "", activation.signature
+    return [
+        History(row["sha256"], row["file"], row["submitted_by"], _state(lab, row["sha256"], now), _events(lab, row))
+        for row in calibrations.submitted(lab.db)
+    ]
+
+
+def _state(lab: Lab, digest: str, now: datetime) -> str:
+    states = []
+    for activation, instrument in in_use(lab):
+        if activation.digest == digest:
+            status = calibration_state(lab, digest, instrument, now).status
+            states.append(f"active as {activation.name}, {status.text} on {instrument}")
+    if states:
+        return "; ".join(states)
+    return "retired" if checks.first_activated(lab.db, digest) else "awaiting approval"
+
+
+def _events(lab: Lab, submitted: Row) -> list[tuple[datetime, str]]:
+    digest = submitted["sha256"]
+    events = [(datetime.fromisoformat(submitted["at"]), f"Submitted by {submitted['submitted_by']}")]
+    for activation in calibrations.activations(lab.db):
+        if activation.digest == digest:
+            signature = activation.signature
+            waiver = ", specificity waived" if activation.waived else ""
             events.append(
                 (signature.at, f"Activated as {activation.name} by {signature.name}{waiver}: {signature.reason}")
             )
-        for check in reversed(checks.history(lab.db, digest).values()):
-            events.append(
-                (
-                    check.at,
-                    f"Check {check.agreement.outcome} on {check.instrument}, {counted(len(check.pairs), 'pair')}",
-                )
-            )
-        events += [(s.at, f"Suspension lifted by {s.name}: {s.reason}") for s in checks.lifts(lab.db, digest)]
-        states = [
-            f"active as {activation.name}, {calibration_state(lab, digest, instrument, now).word} on {instrument}"
-            for activation, instrument in using
-            if activation.digest == digest
-        ]
-        state = "; ".join(states) or ("retired" if own else "awaiting approval")
-        histories.append(
-            History(digest, row["file"], row["submitted_by"], state, sorted(events, key=lambda event: event[0]))
-        )
-    return histories
+    for check in reversed(checks.history(lab.db, digest).values()):
+        pairs = counted(len(check.pairs), "pair")
+        events.append((check.at, f"Check {check.agreement.outcome} on {check.instrument}, {pairs}"))
+    for lift in checks.lifts(lab.db, digest):
+        events.append((lift.at, f"Suspension lifted by {lift.name}: {lift.reason}"))
+    return sorted(events, key=lambda event: event[0])

@@ -14,7 +14,7 @@ from qcdaemon.quality.verdicts import Evidence, judge
 from qcdaemon.records.batches import Reading, Test, Use
 from qcdaemon.records.checks import Pair
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.references import Reference
+from qcdaemon.records.references import Reference, ReferenceState
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store import batches, references
 
@@ -27,7 +27,7 @@ class Match:
     exclusion: str = ""
     pair: Pair | None = None
     test: Test | None = None
-    readings: tuple[Reading, ...] = ()  # those behind the prediction; all that stand, if there is none
+    readings: tuple[Reading, ...] = ()  # those behind the prediction; all valid ones, if there is none
     reference: float | None = None  # on the crystal; set where the sample could join a calibration
 
 
@@ -35,7 +35,7 @@ def matches(lab: Lab, name: str, digest: str, spent: Container[int] = ()) -> lis
     """Every AAS result that concerns this calibration and is not `spent`."""
     calibration, by_batch = lab.calibration(digest), defaultdict(list)
     for reference in references.every(lab.db):
-        if reference.state in ("accepted", "held") and reference.id not in spent:
+        if reference.is_current and reference.id not in spent:
             by_batch[reference.product, reference.batch].append(reference)
     trained = _trained_on(calibration)
     return [match for results in by_batch.values() for match in _of_batch(lab, name, calibration, trained, results)]
@@ -46,14 +46,13 @@ def _of_batch(
 ) -> Iterator[Match]:
     tests = batches.tests_of(lab.db, results[0].product, results[0].batch)
     if not tests:
-        specification = lab.settings.specification(results[0].product)
-        if specification and id_key(specification.calibration) == id_key(name):
+        if lab.settings.specification(results[0].product) in lab.settings.products_using(name):
             yield from (Match(reference.name, "Its spectra have not arrived.") for reference in results)
         return
     samples = defaultdict(list)
     for reference in results:
         test = owner(reference.day, reference.at, tests)
-        if test.activation.digest == calibration.digest and reference.state == "held":
+        if test.activation.digest == calibration.digest and reference.state is ReferenceState.HELD:
             yield Match(reference.name, f"The AAS result is held. {reference.doubt}")
         elif test.activation.digest == calibration.digest:
             samples[test, reference.sample].append(reference)

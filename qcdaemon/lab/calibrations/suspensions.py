@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.batches import Activation, Signature
+from qcdaemon.lab.users.permissions import Permission, require
+from qcdaemon.records.accounts import Signature
+from qcdaemon.records.batches import Activation
 from qcdaemon.records.checks import CalibrationState, Outcome
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice
+from qcdaemon.records.reports import Audience, Notice, Tone
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import calibrations, checks, queues
+from qcdaemon.store import calibrations, checks, notices, signatures
 from qcdaemon.store.database import Row
 
 CHECK_INTERVAL = timedelta(days=90)
@@ -39,7 +40,7 @@ def in_use(lab: Lab) -> Iterator[tuple[Activation, str]]:
 
 def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
     """Lift it on each instrument whose latest conclusive check is OK. Returns those instruments."""
-    signature.role.require(Role.QA)
+    require(signature, Permission.APPROVE)
     with lab.db.transaction(signature.at):
         digest = calibrations.require_active(lab.db, name).digest
         history = checks.conclusive(lab.db, digest)
@@ -49,7 +50,7 @@ def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
         }
         if not any(suspended.values()):
             raise Refusal(f'calibration "{name}" is not suspended.')
-        mended = {
+        fixed = {
             instrument: failures
             for instrument, failures in suspended.items()
             if failures
@@ -57,17 +58,17 @@ def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
             and last["outcome"] == Outcome.OK
             and last["id"] > failures[-1]
         }
-        if not mended:
+        if not fixed:
             raise Refusal(
-                f'calibration "{name}" has had no OK check since it failed. Mend the cause, add AAS results and run '
+                f'calibration "{name}" has had no OK check since it failed. Fix the cause, add AAS results and run '
                 "`qcdaemon check`; or activate a new calibration."
             )
-        signed = calibrations.add_signature(lab.db, signature, f"lifted the suspension of {name}")
-        for failure in sorted({failure for failures in mended.values() for failure in failures}):
-            lab.db.add("lift", failed_check=failure, signature=signed)
-        detail = {"digest": digest, "instruments": list(mended), "reason": signature.reason}
+        signed = signatures.add(lab.db, signature, f"lifted the suspension of {name}")
+        for failure in sorted({failure for failures in fixed.values() for failure in failures}):
+            checks.add_lift(lab.db, failure, signed)
+        detail = {"digest": digest, "instruments": list(fixed), "reason": signature.reason}
         lab.db.audit("suspension lifted", name, detail, signature.user)
-    return list(mended)
+    return list(fixed)
 
 
 def warn_of_overdue(lab: Lab, now: datetime) -> None:
@@ -76,17 +77,17 @@ def warn_of_overdue(lab: Lab, now: datetime) -> None:
         state = calibration_state(lab, activation.digest, instrument, now)
         word, day = "OVERDUE" if state.overdue else "DUE SOON", state.due.astimezone(lab.settings.site.zone).date()
         kind = f"{word} {activation.digest} {instrument} {day}"
-        if now >= state.due - WARNING_AHEAD and not queues.last_notice(lab.db, kind):
+        if now >= state.due - WARNING_AHEAD and not notices.last(lab.db, kind):
             notice = Notice(
                 word=word,
                 title=f"calibration {activation.name} on {instrument} needs a check by {day}",
-                tone="bad" if state.overdue else "caution",
+                tone=Tone.BAD if state.overdue else Tone.CAUTION,
                 summary=f"After {CHECK_INTERVAL.days} days with no conclusive check, no batch can PASS.",
                 next_step="Send recent batches to AAS and upload the results; a check needs six or more.",
                 audience=Audience.BOTH,
             )
             with lab.db.transaction(now):
-                queues.add_notice(lab.db, kind, notice)
+                notices.add(lab.db, kind, notice)
                 lab.db.audit(
                     f"calibration {word.lower()}", activation.name, {"instrument": instrument, "due": str(day)}
                 )

@@ -1,17 +1,21 @@
-"""Held files: taking them up again, and telling people of them."""
+"""Held files: those that were kept but could not be placed in a batch."""
 
+import logging
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from qcdaemon.lab.intake.placing import Placer, stored_file
+from qcdaemon.config import Instrument
+from qcdaemon.formats.names import possible_batches
+from qcdaemon.formats.opus import may_be_remains_of, without_counter
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Hold, HoldKind
-from qcdaemon.records.reports import Listing, Notice
+from qcdaemon.records.batches import Hold, HoldKind, SampleName
+from qcdaemon.records.reports import Listing, Notice, Tone
 from qcdaemon.records.words import counted
-from qcdaemon.store import files, queues
+from qcdaemon.store import files, notices, queues
 
+log = logging.getLogger(__name__)
 MAIL_INTERVAL = timedelta(hours=1)
 MOST_LISTED = 50
-_AT_ONCE = 200
 
 
 def held_files(lab: Lab) -> list[Hold]:
@@ -19,43 +23,55 @@ def held_files(lab: Lab) -> list[Hold]:
     return list({hold.file: hold for hold in files.open_holds(lab.db)}.values())
 
 
-def retry_held(lab: Lab, now: datetime) -> None:
-    """Try again the files that a change of settings or calibration may have mended."""
-    mendable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
-    for start in range(0, len(mendable), _AT_ONCE):
-        with lab.db.transaction(now):
-            placer, stored = Placer(lab), []
-            for hold in mendable[start : start + _AT_ONCE]:
-                instrument, standing = (
-                    lab.settings.instrument_named(hold.instrument),
-                    files.holds_on_file(lab.db, hold.file),
-                )
-                if instrument and instrument.ignores(hold.path):
-                    placer.end(standing, "the settings ignore its name")
-                elif standing:
-                    versions = files.versions(lab.db, hold.measurement or "")
-                    stored += [stored_file(lab, row) for row in versions if row["id"] == hold.file]
-            placer.place(sorted(stored, key=lambda file: file.spectrum.acquired or now))
-            if lab.db.has_unsealed_rows:
-                lab.db.audit("held files taken up", "held files", [file.path for file in stored])
+def hold_file(lab: Lab, file: int, path: str, kind: HoldKind, cause: str, names: Sequence[SampleName]) -> None:
+    """No batch that the file names can PASS. Without `names`, that is any that a part of its name could be."""
+    holds = files.holds_on_file(lab.db, file)
+    if any(hold.cause == cause for hold in holds):
+        return
+    end_holds(lab, holds, "its cause changed")
+    log.warning("held %s: %s", path, cause)
+    keys = [name.key for name in names] or [("", batch) for batch in possible_batches(without_counter(path))]
+    for product, batch in keys or [("", "")]:
+        known_product = product if product in lab.settings.specifications else None
+        files.add_hold(lab.db, file, kind, cause, known_product, batch or None)
+        queues.judge_any_product_later(lab.db, batch)
+
+
+def end_holds(lab: Lab, holds: Sequence[Hold], why: str, signature: int | None = None) -> None:
+    for hold in holds:
+        files.end_hold(lab.db, hold.id, why, signature)
+        if hold.batch:
+            queues.judge_any_product_later(lab.db, hold.batch)
+
+
+def end_damage(lab: Lab, instrument: Instrument, path: str, data: bytes) -> None:
+    """The file now holds `data`. Another measurement saved over a damaged one does not bring that one back."""
+    for hold in files.holds_on_path(lab.db, instrument.name, path):
+        if hold.kind is not HoldKind.DAMAGED:
+            continue
+        if hold.sha256 is None or may_be_remains_of(lab.db.content(hold.sha256), data):
+            end_holds(lab, [hold], "the file was replaced")
 
 
 def announce_held(lab: Lab, now: datetime) -> None:
     """Held files share one mail an hour at most."""
-    last = queues.last_notice(lab.db, "held")
+    last = notices.last(lab.db, "held")
     if last and abs(now - datetime.fromisoformat(last["at"])) < MAIL_INTERVAL:
         return
     if not files.any_hold_open(lab.db, after_entry=last["entry"] if last else 0):
         return
     held = held_files(lab)
+    next_step = "Fix each cause below."
+    if len(held) > MOST_LISTED:
+        next_step += f" `qcdaemon status` lists all {len(held)}."
     notice = Notice(
         word="HELD",
         title=f"{counted(len(held), 'file')} could not be placed in a batch",
-        tone="caution",
-        summary="A held file is kept, and is taken up again as soon as its cause is mended.",
-        next_step="Mend each cause below." + f" `qcdaemon status` lists all {len(held)}." * (len(held) > MOST_LISTED),
+        tone=Tone.CAUTION,
+        summary="A held file is kept, and is processed as soon as its cause is fixed.",
+        next_step=next_step,
         listings=(Listing("Held files", ("File", "Cause"), tuple((h.path, h.cause) for h in held[-MOST_LISTED:])),),
     )
     with lab.db.transaction(now):
-        queues.add_notice(lab.db, "held", notice)
+        notices.add(lab.db, "held", notice)
         lab.db.audit("held files announced", notice.title)

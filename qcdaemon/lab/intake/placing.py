@@ -1,206 +1,118 @@
-"""Placing a stored measurement in its batch and scoring it, or holding it."""
+"""Deciding where a stored measurement belongs: in a batch, or on hold."""
 
-import logging
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
-from qcdaemon.config import Instrument
-from qcdaemon.formats.names import possible_batches
-from qcdaemon.formats.opus import may_be_remains_of, read_opus, without_counter
-from qcdaemon.lab.calibrations.activating import usable_activation
+from qcdaemon.lab.batches.scoring import Placement, StoredFile, TestFinder, score, stored_file, suits
+from qcdaemon.lab.intake.holds import end_holds, held_files, hold_file
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Activation, Hold, HoldKind, SampleName, Specification, Test
+from qcdaemon.records.batches import FileVersion, HoldKind, Place, SampleName
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.spectra import Spectrum
-from qcdaemon.store import batches, files, queues
-from qcdaemon.store.database import Row, stamp, to_json
+from qcdaemon.records.spectra import id_key
+from qcdaemon.store import batches, files
 
-log = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class StoredFile:
-    id: int
-    instrument: Instrument
-    path: str
-    name: SampleName | None
-    spectrum: Spectrum
+_AT_ONCE = 200
 
 
-@dataclass(frozen=True)
-class Placement:
-    file: StoredFile
-    test: Test
-    sample: int
+def place(lab: Lab, stored: Sequence[StoredFile]) -> None:
+    """Inside the caller's transaction. Files are scored together, for speed."""
+    finder = TestFinder(lab)
+    unscored: dict[str, Placement] = {}  # by measurement
+    for file in stored:
+        if file.measurement in unscored:  # this version must see where the earlier one went
+            score(lab, list(unscored.values()))
+            unscored.clear()
+        if placement := _place(lab, finder, file):
+            unscored[file.measurement] = placement
+    score(lab, list(unscored.values()))
 
 
-def stored_file(lab: Lab, row: Row) -> StoredFile:
-    """From the kept bytes. An instrument that has left the settings gets the first one's."""
-    instrument = lab.settings.instrument_named(row["instrument"]) or lab.settings.instrument[0]
-    spectrum = read_opus(lab.db.content(row["sha256"]), row["path"])
-    return StoredFile(row["id"], instrument, row["path"], instrument.read_name(spectrum.sample_id), spectrum)
+def retry_held(lab: Lab, now: datetime) -> None:
+    """Try again the files that a change of settings or calibration may have fixed."""
+    fixable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
+    for start in range(0, len(fixable), _AT_ONCE):
+        with lab.db.transaction(now):
+            stored = []
+            for hold in fixable[start : start + _AT_ONCE]:
+                instrument = lab.settings.instrument_named(hold.instrument)
+                still_open = files.holds_on_file(lab.db, hold.file)
+                if instrument and instrument.ignores(hold.path):
+                    end_holds(lab, still_open, "the settings ignore its name")
+                elif still_open:
+                    stored.append(stored_file(lab, files.numbered(lab.db, hold.file)))
+            place(lab, sorted(stored, key=lambda file: file.spectrum.acquired or now))
+            if lab.db.has_unsealed_rows:
+                lab.db.audit("held files tried again", "held files", [file.path for file in stored])
 
 
-class Placer:
-    """Serves one transaction, so that what it looks up cannot change under it."""
+def _place(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | None:
+    """Returns what is to be scored, if anything is."""
+    versions = files.versions(lab.db, file.measurement)
+    if len(versions) == 1:  # the usual case
+        return _place_new(lab, finder, file)
+    current = batches.place_of(lab.db, file.measurement)
+    if file.name and (other := _other_name(lab, file.name, _earlier_names(lab, file, versions, current))):
+        cause = (
+            f"This measurement is also filed under {other.product} {other.batch}. "
+            "Have it reassigned to the batch that it belongs to."
+        )
+        hold_file(lab, file.id, file.path, HoldKind.CONFLICT, cause, [file.name, other])
+        return None
+    if current is None:
+        return _place_new(lab, finder, file)
+    _end_holds_on(lab, file)
+    test = batches.test(lab.db, current.test)
+    if current.provisional and suits(lab, file, test):
+        return Placement(file, test, current.sample)
+    return None  # a copy is never another replicate
 
-    def __init__(self, lab: Lab) -> None:
-        self.lab, self.db = lab, lab.db
-        self._activations: dict[Specification, Activation | Refusal] = {}
-        self._tests: dict[tuple[str, str], list[Test]] = {}
-        self._spans: dict[int, tuple[datetime, ...]] = {}
-        self._unscored: dict[str, Placement] = {}  # by measurement; scored together, for speed
-        self._holds_exist = files.any_hold_open(lab.db)
 
-    def place(self, stored: Sequence[StoredFile]) -> None:
-        for file in stored:
-            if file.spectrum.measurement in self._unscored:
-                self._score_waiting()
-            self._place(file)
-        self._score_waiting()
+def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | None:
+    name = file.name
+    if name is None:
+        cause = f"Its name does not fit the pattern {file.instrument.names}. Rename the file."
+        hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [])
+        return None
+    if not lab.settings.specification(name.product):
+        codes = ", ".join(product.code for product in lab.settings.product)
+        cause = f'"{name.product}" is not a product here ({codes}). Rename the file, or add the product.'
+        hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [name])
+        return None
+    try:
+        test = finder.test_for(name, file.spectrum)
+    except Refusal as refusal:
+        hold_file(lab, file.id, file.path, HoldKind.CALIBRATION, refusal.sentence, [name])
+        return None
+    _end_holds_on(lab, file)
+    return Placement(file, test, name.sample)
 
-    def _place(self, file: StoredFile) -> None:
-        measurement, name = file.spectrum.measurement or "", file.name
-        versions = files.versions(self.db, measurement)
-        specification = name and self.lab.settings.specification(name.product)
-        current = batches.current_result(self.db, measurement) if len(versions) > 1 else None
-        earlier = [
-            SampleName(row["product"], row["batch"], 1)
-            for row in versions
-            if row["id"] < file.id and row["product"] and (current or self.lab.settings.specification(row["product"]))
-        ]
-        test = batches.test(self.db, current["test"]) if current else None
-        if test:
-            earlier.append(SampleName(test.product, test.batch, 1))
-        # Under an unknown product, as in "Copy of DROPS_B1_1", the batch alone tells whether the name is another.
-        part = slice(0 if specification else 1, 2)
-        if name and earlier and name.key[part] not in [other.key[part] for other in earlier]:
-            cause = (
-                f"This measurement is also filed under {earlier[-1].product} {earlier[-1].batch}. "
-                "Have it reassigned to the batch that it belongs to."
-            )
-            self.hold(file.id, file.path, name, HoldKind.CONFLICT, cause, also=earlier[-1])
-        elif current and test:
-            acquisition = self.lab.calibration(test.activation.digest).predictor.acquisition
-            if current["provisional"] and acquisition.processed_alike(file.spectrum):
-                self._unscored[measurement] = Placement(file, test, current["sample"])
-            self._end_mended(measurement)
-        elif not name:
-            cause = f"Its name does not fit the pattern {file.instrument.names}. Rename the file."
-            self.hold(file.id, file.path, name, HoldKind.NAME, cause)
-        elif not specification:
-            codes = ", ".join(product.code for product in self.lab.settings.product)
-            cause = f'"{name.product}" is not a product here ({codes}). Rename the file, or add the product.'
-            self.hold(file.id, file.path, name, HoldKind.NAME, cause)
-        else:
-            try:
-                self._unscored[measurement] = Placement(file, self.test_for(name, file.spectrum), name.sample)
-                self._end_mended(measurement)
-            except Refusal as refusal:
-                self.hold(file.id, file.path, name, HoldKind.CALIBRATION, refusal.sentence)
 
-    def test_for(self, name: SampleName, spectrum: Spectrum) -> Test:
-        """The batch's test that this spectrum falls in, opened now if there is none."""
-        specification, acquired = self.lab.settings.specifications[name.key[0]], spectrum.acquired
-        assert acquired
-        activation = self._usable_activation(specification)
-        if name.key not in self._tests:
-            self._tests[name.key] = batches.tests_of(self.db, *name.key)
-        tests = self._tests[name.key]
-        for test in sorted(tests, key=lambda test: (test.opened > acquired, test.opened)):
-            if test.id not in self._spans:
-                self._spans[test.id] = batches.span(self.db, test.id)
-            times = (*self._spans[test.id], test.opened, acquired)
-            if max(times) - min(times) <= timedelta(test.specification.retest_days):
-                self._spans[test.id] = (min(times), max(times))
-                return test
-        product, batch = name.key
-        number = self.db.add("test", product=product, batch=batch, label=name.batch, opened=stamp(acquired))
-        basis = batches.add_basis(self.db, number, activation, specification)
-        self._spans[number] = ()
-        tests.append(Test(number, product, batch, name.batch, acquired, basis, specification, activation))
-        return tests[-1]
+def _earlier_names(
+    lab: Lab, file: StoredFile, versions: Sequence[FileVersion], current: Place | None
+) -> list[SampleName]:
+    """Until a measurement is placed, a name with an unknown product does not count: renaming is how that is fixed."""
+    names = []
+    for version in versions:
+        if version.id >= file.id or not version.product or not version.batch:
+            continue
+        if current or lab.settings.specification(version.product):
+            names.append(SampleName(version.product, version.batch, 1))
+    if current:
+        test = batches.test(lab.db, current.test)
+        names.append(SampleName(test.product, test.batch, 1))
+    return names
 
-    def best_version(self, measurement: str, test: Test | None = None) -> StoredFile:
-        """The first stored version that is processed as the test's calibration needs, or else the first."""
-        stored = [stored_file(self.lab, row) for row in files.versions(self.db, measurement) if row["acquired"]]
-        if not stored:
-            raise Refusal("that file holds no spectrum that can be scored.")
-        acquisition = test and self.lab.calibration(test.activation.digest).predictor.acquisition
-        return next((file for file in stored if acquisition and acquisition.processed_alike(file.spectrum)), stored[0])
 
-    def score(self, placements: Sequence[Placement]) -> None:
-        alike = defaultdict(list)
-        for placement in placements:
-            alike[placement.test.activation.digest, placement.file.instrument.background_hours].append(placement)
-        for (digest, hours), group in alike.items():
-            calibration = self.lab.calibration(digest)
-            predictions = calibration.predict([placement.file.spectrum for placement in group], timedelta(hours=hours))
-            for placement, prediction in zip(group, predictions, strict=True):
-                spectrum = placement.file.spectrum
-                self.db.add(
-                    "result",
-                    measurement=spectrum.measurement,
-                    file=placement.file.id,
-                    test=placement.test.id,
-                    sample=placement.sample,
-                    digest=digest,
-                    prediction=to_json(prediction),
-                    provisional=bool(prediction.mismatch)
-                    and not calibration.predictor.acquisition.processed_alike(spectrum),
-                )
-        for key in dict.fromkeys((placement.test.product, placement.test.batch) for placement in placements):
-            queues.judge_later(self.db, *key)
+def _other_name(lab: Lab, name: SampleName, earlier: Sequence[SampleName]) -> SampleName | None:
+    """The latest of the earlier names, if none of them is this batch's."""
+    if lab.settings.specification(name.product):
+        is_known = any(other.key == name.key for other in earlier)
+    else:  # as in "Copy of DROPS_B1_1", where only the batch can be compared
+        is_known = any(other.batch == id_key(name.batch) for other in earlier)
+    return earlier[-1] if earlier and not is_known else None
 
-    def hold(
-        self, file: int, path: str, name: SampleName | None, kind: HoldKind, cause: str, also: SampleName | None = None
-    ) -> None:
-        standing = files.holds_on_file(self.db, file)
-        if any(hold.cause == cause for hold in standing):
-            return
-        self.end(standing, "its cause changed")
-        self._holds_exist = True
-        log.warning("held %s: %s", path, cause)
-        keys = [named.key for named in (name, also) if named] or [
-            ("", batch) for batch in possible_batches(without_counter(path))
-        ]
-        for product, batch in keys or [("", "")]:
-            known = product if product in self.lab.settings.specifications else None
-            self.db.add("hold", file=file, kind=kind, cause=cause, product=known, batch=batch or None)
-            queues.judge_any_product_later(self.db, batch)
 
-    def end(self, holds: Sequence[Hold], why: str, signature: int | None = None) -> None:
-        for hold in holds:
-            self.db.add("hold_end", hold=hold.id, why=why, signature=signature)
-            if hold.batch:
-                queues.judge_any_product_later(self.db, hold.batch)
-
-    def end_damage(self, instrument: Instrument, path: str, data: bytes) -> None:
-        """The file now holds `data`. Another measurement saved over a damaged one does not bring that one back."""
-        for hold in files.holds_on_path(self.db, instrument.name, path) if self._holds_exist else ():
-            if hold.kind is HoldKind.DAMAGED and (
-                not hold.sha256 or may_be_remains_of(self.db.content(hold.sha256), data)
-            ):
-                self.end([hold], "the file was replaced")
-
-    def _end_mended(self, measurement: str) -> None:
-        if self._holds_exist:
-            holds = files.holds_on_measurement(self.db, measurement)
-            self.end([hold for hold in holds if hold.kind is not HoldKind.CONFLICT], "the measurement was placed")
-
-    def _usable_activation(self, specification: Specification) -> Activation:
-        if specification not in self._activations:
-            try:
-                self._activations[specification] = usable_activation(self.lab, specification)
-            except Refusal as refusal:
-                self._activations[specification] = refusal
-        found = self._activations[specification]
-        if isinstance(found, Refusal):
-            raise Refusal(*found.args)
-        return found
-
-    def _score_waiting(self) -> None:
-        self.score(list(self._unscored.values()))
-        self._unscored.clear()
+def _end_holds_on(lab: Lab, file: StoredFile) -> None:
+    """Only a person can end a conflict."""
+    holds = files.holds_on_measurement(lab.db, file.measurement)
+    end_holds(lab, [hold for hold in holds if hold.kind is not HoldKind.CONFLICT], "the measurement was placed")

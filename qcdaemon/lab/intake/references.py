@@ -11,17 +11,18 @@ from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
 from qcdaemon.lab.batches.judging import Occasion, judge_soon
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import is_implausible, owner, reference_result
-from qcdaemon.records.accounts import Role
-from qcdaemon.records.batches import Signature, Specification, Test
-from qcdaemon.records.errors import Refusal
-from qcdaemon.records.references import Assay, Fate, Reference, RowOutcome, Upload
-from qcdaemon.records.reports import Notice
+from qcdaemon.records.accounts import Signature
+from qcdaemon.records.batches import Specification, Test
+from qcdaemon.records.errors import Refusal, is_expected
+from qcdaemon.records.references import Assay, Fate, Reference, ReferenceState, RowOutcome, Upload
+from qcdaemon.records.reports import Notice, Tone, Topic
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, calibrations, files, queues, references
-from qcdaemon.store.database import SERVICE, to_json
+from qcdaemon.store import batches, files, notices, queues, references, signatures
+from qcdaemon.store.database import SERVICE
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +37,9 @@ def import_references(
         rows = tuple(importer.take(row, correction.strip()) for row in upload.rows)
         upload = replace(upload, rows=rows, sha256=importer.sha256)
         if importer.batches or not references.was_uploaded(lab.db, upload.sha256):
-            number = lab.db.add("upload", sha256=upload.sha256, file=file, user=user, detail=to_json(upload))
+            number = references.add_upload(lab.db, upload, user)
             lab.db.audit("AAS results imported", file, upload.counts, user)
-            queues.publish_later(lab.db, "upload", number, mailed=any(row.needs_attention for row in rows))
+            queues.publish_later(lab.db, Topic.UPLOAD, number, mailed=any(row.needs_attention for row in rows))
             for product, batch in importer.batches if not dry_run else ():
                 judge_soon(lab, product, batch, now)
     return upload
@@ -48,7 +49,7 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
     """Import the watched folder's files. Returns those that cannot be read yet, to be tried again."""
     again = []
     for arrival in arrivals:
-        data, passed_over = b"", _is_litter(arrival.name)
+        data, passed_over = b"", _is_temporary(arrival.name)
         try:
             if not passed_over:
                 data = read_bytes(arrival.path, MAX_BYTES)
@@ -56,6 +57,8 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
         except sqlite3.Error:
             raise
         except Exception as error:  # one file must never stop the rest
+            if not is_expected(error):
+                log.exception("cannot import %s", arrival.name)
             if not arrival.may_be_unfinished:
                 _refuse_file(lab, arrival, data, str(error), now)
             if arrival.may_be_unfinished or isinstance(error, OSError):
@@ -68,19 +71,19 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
 
 def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) -> Reference:
     """Accept a held result, or reject any. A verdict that was reported does not improve by this alone."""
-    signature.role.require(Role.QA)
-    state = "accepted" if accept else "rejected"
+    require(signature, Permission.CHANGE_VERDICT)
+    state = ReferenceState.ACCEPTED if accept else ReferenceState.REJECTED
     with lab.db.transaction(signature.at):
         reference = references.numbered(lab.db, number)
-        if reference is None or reference.state not in (("held",) if accept else ("held", "accepted")):
+        if reference is None or not reference.is_current or reference.state is state:
             now_is = f"is {reference.state}" if reference else "does not exist"
             raise Refusal(
                 f"AAS result {number} {now_is}, so it cannot be {state}. `qcdaemon reference list` shows them."
             )
         tests = batches.tests_of(lab.db, reference.product, reference.batch)
         test = owner(reference.day, reference.at, tests).id if tests else None
-        signed = calibrations.add_signature(lab.db, signature, f"{state} AAS result {number}", test)
-        lab.db.add("reference_state", reference=number, state=state, signature=signed)
+        signed = signatures.add(lab.db, signature, f"{state} AAS result {number}", test)
+        references.set_state(lab.db, number, state, signed)
         lab.db.audit(
             f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
         )
@@ -125,7 +128,7 @@ class _Importer:
     def _store(self, specification: Specification, assay: Assay, row: RowOutcome) -> RowOutcome:
         db, limits = self.lab.db, limits_of(specification)
         result = reference_result(assay, limits)
-        shown, outside = f"{result.text} {limits.unit}", not limits.admit(result)
+        shown, outside = f"{result.text} {limits.unit}", not limits.contain(result)
         same_sample = [r for r in references.of_batch(db, assay.product, assay.batch) if r.sample == assay.sample]
         if any(_repeats(assay, stored) for stored in same_sample):
             return replace(row, fate=Fate.SKIPPED, note="Already imported.")
@@ -133,19 +136,17 @@ class _Importer:
         rivals = self._rivals(assay, same_sample, tests)
         doubt = row.note or _conflict(assay, rivals)
         if doubt and not outside:
-            raise Refusal(doubt)  # but a result outside the limits is never merely turned away
+            raise Refusal(doubt)  # but a result outside the limits is never just refused
         if is_implausible(result, limits):
-            doubt = "That suggests a slip of unit or dilution."
+            doubt = "That suggests a mistake of unit or dilution."
         doubt = doubt and f"It comes to {shown}. {doubt}"
 
-        fields = ("product", "batch", "sample", "value", "unit", "dilution", "uncertainty", "correction")
-        values = {field: getattr(assay, field) for field in fields} | {"day": assay.day and assay.day.isoformat()}
-        db.add("reference", sha256=self.sha256, line=row.line, doubt=doubt, **values)
+        references.add(db, assay, self.sha256, row.line, doubt)
         self.batches[assay.product, assay.batch] = None
         if doubt:
             return replace(row, fate=Fate.HELD, note=f"{doubt} Correct it, or have it accepted or rejected.")
         for rival in rivals:
-            db.add("reference_state", reference=rival.id, state="superseded")
+            references.set_state(db, rival.id, ReferenceState.SUPERSEDED)
         remarks = {
             shown: True,
             "outside the limits": outside,
@@ -160,7 +161,7 @@ class _Importer:
 
     def _rivals(self, assay: Assay, same_sample: list[Reference], tests: list[Test]) -> list[Reference]:
         """The results that this one would replace. Rows of one file, or with other dates, are repeat determinations."""
-        earlier = [r for r in same_sample if _stands(r) and r.id < self._first_new]
+        earlier = [r for r in same_sample if r.is_current and r.id < self._first_new]
         if tests:
             earlier = [r for r in earlier if owner(r.day, r.at, tests) is owner(assay.day, self._now, tests)]
         dated_alike = [r for r in earlier if None in (r.day, assay.day) or r.day == assay.day]
@@ -175,28 +176,24 @@ def _conflict(assay: Assay, rivals: list[Reference]) -> str:
     return ""
 
 
-def _stands(reference: Reference) -> bool:
-    return reference.state in ("accepted", "held")
-
-
 def _repeats(assay: Assay, stored: Reference) -> bool:
     """An old row in a growing spreadsheet must not undo its own correction; only a new reason brings it back."""
     alike = (assay.value, id_key(assay.unit), assay.dilution) == (stored.value, id_key(stored.unit), stored.dilution)
     same_day = None in (assay.day, stored.day) or assay.day == stored.day
-    return alike and same_day and (_stands(stored) or assay.correction in ("", stored.correction))
+    return alike and same_day and (stored.is_current or assay.correction in ("", stored.correction))
 
 
-def _is_litter(name: str) -> bool:
+def _is_temporary(name: str) -> bool:
     last = name.rpartition("/")[2].lower()
     return last.startswith((".", "~")) or last.endswith((".tmp", ".part")) or last in ("thumbs.db", "desktop.ini")
 
 
 def _refuse_file(lab: Lab, arrival: Arrival, data: bytes, cause: str, now: datetime) -> None:
     kind = f"refused {arrival.name} {hashlib.sha256(data).hexdigest()}"
-    if not queues.last_notice(lab.db, kind):
+    if not notices.last(lab.db, kind):
         log.warning("refused %s: %s", arrival.name, cause)
         summary = f"Nothing in it was imported: {cause}"
-        notice = Notice("REFUSED", f"AAS file {arrival.name}", "caution", summary, "Mend the file and save it again.")
+        notice = Notice("REFUSED", f"AAS file {arrival.name}", Tone.CAUTION, summary, "Fix the file and save it again.")
         with lab.db.transaction(now):
-            queues.add_notice(lab.db, kind, notice, lab.db.keep(data))
+            notices.add(lab.db, kind, notice, lab.db.keep(data))
             lab.db.audit("AAS file refused", arrival.name, cause)

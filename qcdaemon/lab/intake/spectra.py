@@ -1,6 +1,5 @@
 """Taking in the files of an export folder: each is kept, and then scored, held or passed over."""
 
-import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,14 +10,15 @@ from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
 from qcdaemon.formats.spectra import has_counter
+from qcdaemon.lab.batches.scoring import StoredFile
 from qcdaemon.lab.bulk import run_in_bulk
-from qcdaemon.lab.intake.placing import Placer, StoredFile
+from qcdaemon.lab.intake.holds import end_damage, hold_file
+from qcdaemon.lab.intake.placing import place
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import HoldKind
 from qcdaemon.records.errors import NotOpus, NotWhole
 from qcdaemon.records.spectra import Kind, Spectrum
 from qcdaemon.store import files
-from qcdaemon.store.database import stamp
 
 log = logging.getLogger(__name__)
 
@@ -49,17 +49,17 @@ def take_in(lab: Lab, instrument: Instrument, arrivals: Sequence[Arrival], now: 
 
 def _record(lab: Lab, instrument: Instrument, now: datetime, examined: Sequence[_Examined]) -> None:
     with lab.db.transaction(now):
-        placer = Placer(lab)
         stored: list[StoredFile] = []
         for item in examined:
             if item.passed_over:
-                placer.end_damage(instrument, item.arrival.name, b"")
+                end_damage(lab, instrument, item.arrival.name, b"")
                 log.debug("passed over %s: %s", item.arrival.name, item.passed_over)
-            elif item.spectrum and not item.fault:
-                stored += filter(None, [_store(lab, placer, instrument, item, item.spectrum)])
+            elif item.data and item.spectrum and not item.fault:
+                if file := _store(lab, instrument, item.data, item.spectrum):
+                    stored.append(file)
             elif not item.arrival.may_be_unfinished:
-                _hold_damaged(lab, placer, instrument, item)
-        placer.place(stored)
+                _hold_damaged(lab, instrument, item)
+        place(lab, stored)
         done = [(item.arrival.name, item.arrival.stamp, item.passed_over) for item in examined if not item.fault]
         files.mark_seen(lab.db, str(instrument.folder), done)
         if lab.db.has_unsealed_rows:
@@ -113,34 +113,25 @@ def _names_a_product(lab: Lab, instrument: Instrument, arrival: Arrival) -> bool
     return bool(name and lab.settings.specification(name.product))
 
 
-def _store(lab: Lab, placer: Placer, instrument: Instrument, item: _Examined, spectrum: Spectrum) -> StoredFile | None:
-    assert item.data and spectrum.acquired
-    sha256, path = lab.db.keep(item.data), item.arrival.name
-    placer.end_damage(instrument, path, item.data)
-    if files.is_scored_version(lab.db, instrument.name, path, sha256):
+def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum) -> StoredFile | None:
+    """None if these bytes were taken in under this name before."""
+    sha256 = lab.db.keep(data)
+    end_damage(lab, instrument, spectrum.source, data)
+    if files.is_scored_version(lab.db, instrument.name, spectrum.source, sha256):
         return None
     name = instrument.read_name(spectrum.sample_id)
-    product, batch = name.key if name else (None, None)
-    number = lab.db.add(
-        "file",
-        instrument=instrument.name,
-        path=path,
-        sha256=sha256,
-        measurement=spectrum.measurement,
-        acquired=stamp(spectrum.acquired),
-        operator=spectrum.operator,
-        product=product,
-        batch=batch,
+    return StoredFile(files.add(lab.db, instrument.name, sha256, spectrum, name), instrument, name, spectrum)
+
+
+def _hold_damaged(lab: Lab, instrument: Instrument, item: _Examined) -> None:
+    path = item.arrival.name
+    sha256 = None if item.data is None else lab.db.keep(item.data)
+    if files.is_latest_version(lab.db, instrument.name, path, sha256):
+        return
+    if item.data is not None:
+        end_damage(lab, instrument, path, item.data)
+    number = files.add_damaged(
+        lab.db, instrument.name, path, sha256, item.spectrum.measurement if item.spectrum else None
     )
-    return StoredFile(number, instrument, path, name, spectrum)
-
-
-def _hold_damaged(lab: Lab, placer: Placer, instrument: Instrument, item: _Examined) -> None:
-    path, sha256 = item.arrival.name, None if item.data is None else hashlib.sha256(item.data).hexdigest()
-    if not files.is_latest_version(lab.db, instrument.name, path, sha256):
-        if item.data is not None:
-            placer.end_damage(instrument, path, item.data)
-            lab.db.keep(item.data)
-        measurement = item.spectrum and item.spectrum.measurement
-        number = lab.db.add("file", instrument=instrument.name, path=path, sha256=sha256, measurement=measurement)
-        placer.hold(number, path, instrument.read_name(opus.without_counter(path)), HoldKind.DAMAGED, item.fault or "")
+    name = instrument.read_name(opus.without_counter(path))
+    hold_file(lab, number, path, HoldKind.DAMAGED, item.fault or "", [name] if name else [])

@@ -1,34 +1,29 @@
-"""What needs attention, and telling people once when it breaks and once when it recovers."""
+"""What needs attention."""
 
 import json
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.intake.holds import held_files
+from qcdaemon.lab.locking import is_running
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
-from qcdaemon.records.reports import Notice
-from qcdaemon.store import batches, files, queues, references
+from qcdaemon.store import batches, files, memos, outbox, queues, references
 
 MIN_FREE_BYTES = 200 * 2**20
-MAIL_GRACE_SECONDS = 60  # a retry or two is no fault
+DISK = "disk"
+MAIL = "mail"
+_SERVICE_FAULTS = "service faults"
 
 Problems = dict[str, str]  # by what is at fault: the cause and the remedy
-
-
-class AlreadyServed(Refusal):
-    """Another process holds the site."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +46,7 @@ def status(lab: Lab, now: datetime) -> Status:
         spectra=batches.measurement_count(lab.db),
         held=held_files(lab),
         held_references=references.held(lab.db),
-        unsent_mail=queues.unsent_mail(lab.db),
+        unsent_mail=outbox.unsent_mail(lab.db),
         passed_over=files.passed_over(lab.db),
         running=is_running(lab),
         problems=problems(lab, now),
@@ -60,85 +55,39 @@ def status(lab: Lab, now: datetime) -> Status:
 
 def problems(lab: Lab, now: datetime) -> Problems:
     """With what only the service could see, as it last saw it."""
-    seen_by_service = json.loads(queues.memo(lab.db, "service faults") or "{}")
+    seen_by_service = json.loads(memos.get(lab.db, _SERVICE_FAULTS) or "{}")
     return seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
 
 
 def faults(lab: Lab) -> Problems:
     """Failures of what the service depends on."""
-    db, site = lab.db, lab.settings.site
-    found = {f"folder {folder}": _folder_fault(lab, folder) for folder in lab.settings.watched_folders}
-    for folder in (site.reports, site.data):
+    found = {}
+    for folder in lab.settings.watched_folders:
+        if cause := _folder_fault(lab, folder):
+            found[f"folder {folder}"] = cause
+    for folder in (lab.settings.site.reports, lab.settings.site.data):
         if os.access(folder, os.F_OK) and (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
-            found["disk"] = (
+            found[DISK] = (
                 f"The disk of {folder} has only {free >> 20} MB free. Make room; new files wait in their folder."
             )
-    if cause := queues.memo(db, "mail server") or queues.mail_error(db):
-        found["mail"] = f"Mail is waiting: {cause}. It is kept and tried again; check the [email] settings and server."
-    if cause := queues.judging_error(db):
-        found["judging"] = f"A batch cannot be judged: {cause}"
-    if cause := queues.publishing_error(db):
-        found["reports"] = f"A report cannot be written: {cause}. It is tried again; check the reports folder."
-    return {what: cause for what, cause in found.items() if cause}
+    if error := memos.get(lab.db, "mail server") or outbox.mail_error(lab.db):
+        found[MAIL] = f"Mail is waiting: {error}. It is kept and tried again; check the [email] settings and server."
+    if error := queues.judging_error(lab.db):
+        found["judging"] = f"A batch cannot be judged: {error}"
+    if error := queues.publishing_error(lab.db):
+        found["reports"] = f"A report cannot be written: {error}. It is tried again; check the reports folder."
+    return found
 
 
-def announce_faults(lab: Lab, found: Problems, now: datetime, grace: float = 0, told: Problems | None = None) -> None:
-    """A change is announced once it has lasted `grace` seconds. Faults that were `told` by other means are not."""
-    before = announced_faults(lab), json.loads(queues.memo(lab.db, "changing faults") or "{}")
-    announced, notices = before[0] | (told or {}), []
-    changing = {what: before[1].get(what, now.timestamp()) for what in sorted(found.keys() ^ announced.keys())}
-    for what, since in list(changing.items()):
-        if abs(now.timestamp() - since) >= (MAIL_GRACE_SECONDS if what == "mail" and what in found else grace):
-            del changing[what]
-            if what in found:
-                announced[what] = found[what]
-                notices.append(fault_notice(what, found[what]))
-            else:
-                summary = f"It works again, and what was waiting is being done. The fault was: {announced.pop(what)}"
-                notices.append(Notice("RECOVERED", what, "good", summary))
-    if (announced, changing) != before:
-        with lab.db.transaction(now):
-            queues.set_memo(lab.db, "announced faults", json.dumps(announced))
-            queues.set_memo(lab.db, "changing faults", json.dumps(changing))
-            for notice in notices:
-                queues.add_notice(lab.db, "fault", notice)
-                lab.db.audit(notice.word.lower(), notice.title, notice.summary)
-
-
-def announced_faults(lab: Lab) -> Problems:
-    return json.loads(queues.memo(lab.db, "announced faults") or "{}")
-
-
-def fault_notice(what: str, cause: str) -> Notice:
-    return Notice("FAULT", what, "bad", cause, "Tell IT. The service recovers by itself once the cause is mended.")
+def remember_service_faults(lab: Lab, found: Problems) -> None:
+    """Those that only the running service can see, for `problems` in other processes."""
+    memos.put(lab.db, _SERVICE_FAULTS, json.dumps(found))
 
 
 def remember_mounts(lab: Lab) -> None:
     """An unmounted share looks like an empty folder, unless it is known to have been a mount."""
     for folder in filter(os.path.ismount, lab.settings.watched_folders):
-        queues.set_memo(lab.db, f"mount {folder}", "seen")
-
-
-@contextmanager
-def only_instance(data: Path, wait: float = 2) -> Iterator[None]:
-    """Holds the site whose data folder this is. The wait outlasts a command that holds it for an instant."""
-    lock = FileLock(data / "service.lock")
-    try:
-        lock.acquire(timeout=wait)
-    except Timeout:
-        raise AlreadyServed(f"{data}: another qcdaemon is serving this site. Stop it first.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-def is_running(lab: Lab) -> bool:
-    try:
-        with only_instance(lab.settings.site.data, wait=0):
-            return False
-    except AlreadyServed:
-        return True
+        memos.put(lab.db, f"mount {folder}", "seen")
 
 
 def _folder_fault(lab: Lab, folder: Path) -> str:
@@ -147,7 +96,7 @@ def _folder_fault(lab: Lab, folder: Path) -> str:
             is_empty = next(entries, None) is None
     except OSError as error:
         return f"{folder} cannot be read ({error.strerror}). Check the folder, its share and its mount."
-    if is_empty and queues.memo(lab.db, f"mount {folder}") and not os.path.ismount(folder):
+    if is_empty and memos.get(lab.db, f"mount {folder}") and not os.path.ismount(folder):
         return f"{folder} is empty because its share is no longer mounted. Mount it again."
     return ""
 
@@ -162,4 +111,4 @@ def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:
         if not (state := calibration_state(lab, activation.digest, instrument, now)).in_force:
             what = f"calibration {activation.name} on {instrument}"
             remedy = "Add AAS results and run a check" + ("; then have it lifted." if state.suspended_by else ".")
-            yield what, f"The {what} is {state.word}, so no batch can PASS. {remedy}"
+            yield what, f"The {what} is {state.status.text}, so no batch can PASS. {remedy}"

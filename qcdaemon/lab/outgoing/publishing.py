@@ -11,11 +11,13 @@ from qcdaemon.formats.files import write_bytes
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Revision
-from qcdaemon.records.reports import BatchReport, Letter
-from qcdaemon.reporting import batch, mails
+from qcdaemon.records.errors import is_expected
+from qcdaemon.records.reports import BatchReport, Letter, Topic
+from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
+from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
 from qcdaemon.reporting.paths import record_path, report_path
-from qcdaemon.store import batches, calibrations, checks, queues, references
+from qcdaemon.store import batches, checks, mails, memos, notices, outbox, queues, references, signatures
 from qcdaemon.store.queues import Publication
 
 log = logging.getLogger(__name__)
@@ -27,17 +29,14 @@ _AT_ONCE = 10
 def publish_pending(lab: Lab, now: datetime) -> int:
     """Publish a few of the waiting reports and notices. Returns how many were tried."""
     pending = queues.to_publish(lab.db, _AT_ONCE)
+    if not pending:
+        return 0
     outcomes = [(publication, *_publish(lab, publication)) for publication in pending]
-    if outcomes:
-        with lab.db.transaction(now):
-            for publication, letter, error in outcomes:
-                if (
-                    letter
-                    and publication.mailed
-                    and not queues.was_mailed(lab.db, publication.kind, publication.record)
-                ):
-                    _post(lab, publication, letter, now)
-                queues.published(lab.db, publication, error)
+    with lab.db.transaction(now):
+        for publication, letter, error in outcomes:
+            if letter and publication.mailed and not mails.exists(lab.db, publication.kind, publication.record):
+                _post(lab, publication, letter, now)
+            queues.published(lab.db, publication, error)
     return len(pending)
 
 
@@ -50,17 +49,17 @@ def publish_all(lab: Lab, now: datetime) -> None:
 def write_index(lab: Lab) -> None:
     """Rewrite the page that lists the reports, if a batch has been judged since it was written."""
     path, version = lab.settings.site.reports / "index.html", str(batches.last_judgement_id(lab.db))
-    if version != queues.memo(lab.db, "index") or not path.exists():
+    if version != memos.get(lab.db, "index") or not path.exists():
         lines = batches.lines(lab.db, batches.Search(), INDEX_BATCHES + 1)
         page = batch.render_index(lines[:INDEX_BATCHES], len(lines) > INDEX_BATCHES, lab.letterhead())
         with suppress(OSError):  # the reports show the same fault, and it must not hold up their mail
             write_bytes(path, page.encode())
-            queues.set_memo(lab.db, "index", version)
+            memos.put(lab.db, "index", version)
 
 
 def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchReport:
     """With the signatures that the revision had, or with all `to_date`."""
-    test = batches.test(lab.db, revision.test, revision.basis)
+    test = batches.test(lab.db, revision.test, revision.terms)
     calibration = lab.calibration(test.activation.digest)
     readings = batches.readings_numbered(lab.db, revision.judgement.uses)
     spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
@@ -75,7 +74,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
         validation=calibration.validation,
         envelope=calibration.envelope,
         recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
-        signatures=calibrations.signatures_of(lab.db, test, lab.db.last_entry() if to_date else revision.entry),
+        signatures=signatures.of_test(lab.db, test, lab.db.last_entry() if to_date else revision.entry),
     )
 
 
@@ -87,42 +86,43 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
         if path and letter.attachment:
             write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
     except Exception as error:  # one report must never stop the rest
-        log.error("cannot publish %s %d: %s", publication.kind, publication.record, error)
+        log.error(
+            "cannot publish %s %d: %s", publication.kind, publication.record, error, exc_info=not is_expected(error)
+        )
         return letter, str(error) or repr(error)
     return letter, None
 
 
 def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
+    """Where the report goes below the reports folder, if there is one, and its mail."""
     letterhead = lab.letterhead()
-    if publication.kind == "notice":
-        return None, mails.notice_letter(queues.notice(lab.db, publication.record), letterhead)
-    path = Path(record_path(publication.kind, publication.record))
-    if publication.kind == "check" and (check := checks.check(lab.db, publication.record)):
-        return path, mails.notice_letter(check_notice(check), letterhead, (path.name, render_check(check, letterhead)))
-    if publication.kind == "upload" and (upload := references.upload(lab.db, publication.record)):
-        return path, mails.notice_letter(
-            upload_notice(upload), letterhead, (path.name, render_upload(upload, letterhead))
-        )
-    report = batch_report(lab, batches.revision(lab.db, publication.record))
-    path = Path(
-        report_path(report.test.id, report.test.product, report.test.label, report.test.opened, report.revision.number)
-    )
-    return path, mails.batch_letter(report, path.name, letterhead)
+    number = publication.record
+    match publication.kind:
+        case Topic.BATCH:
+            report = batch_report(lab, batches.revision(lab.db, number))
+            test = report.test
+            path = Path(report_path(test.id, test.product, test.label, test.opened, report.revision.number))
+            return path, batch_letter(report, path.name, letterhead)
+        case Topic.CHECK:
+            check = checks.check(lab.db, number)
+            path = Path(record_path(Topic.CHECK, number))
+            return path, notice_letter(check_notice(check), letterhead, (path.name, render_check(check, letterhead)))
+        case Topic.UPLOAD:
+            upload = references.upload(lab.db, number)
+            path = Path(record_path(Topic.UPLOAD, number))
+            return path, notice_letter(
+                upload_notice(upload), letterhead, (path.name, render_upload(upload, letterhead))
+            )
+        case Topic.NOTICE:
+            return None, notice_letter(notices.numbered(lab.db, number), letterhead)
 
 
 def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:
     """The message is stored whole, so that one sent twice after a crash has the same Message-ID."""
     email = lab.settings.email
     recipients = email.recipients(letter.audience) if email else []
-    message = mails.address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
+    message = address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
     subject = str(message["Subject"])
-    mail = lab.db.add(
-        "mail",
-        kind=publication.kind,
-        record=publication.record,
-        message_id=str(message["Message-ID"]),
-        subject=subject,
-        alert=letter.alert,
-    )
-    queues.post(lab.db, mail, letter.audience, mails.wire_form(message))
+    mail = mails.add(lab.db, publication.kind, publication.record, str(message["Message-ID"]), subject, letter.alert)
+    outbox.post(lab.db, mail, letter.audience, wire_form(message))
     lab.db.audit("mail queued", subject, recipients)

@@ -9,9 +9,9 @@ from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import BatchLine, Verdict
-from qcdaemon.records.reports import Audience, Listing, Notice
+from qcdaemon.records.reports import Audience, Listing, Notice, Tone
 from qcdaemon.records.words import counted, some
-from qcdaemon.store import batches, checks, queues, references
+from qcdaemon.store import batches, checks, notices, references
 
 WEEK = timedelta(days=7)
 TREND_WEEKS = 4
@@ -21,7 +21,7 @@ MOST_LISTED = 15
 def send_weekly_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
     notice = weekly_digest(lab, now)
     with lab.db.transaction(now):
-        queues.add_notice(lab.db, "digest", notice)
+        notices.add(lab.db, "digest", notice)
         checks.finish_period(lab.db, "digest", period)
         lab.db.audit("digest issued", notice.title)
     return notice
@@ -37,7 +37,7 @@ def weekly_digest(lab: Lab, now: datetime) -> Notice:
     return Notice(
         word="WEEKLY DIGEST",
         title=f"{counted(verdicts.total(), 'batch', 'batches')} in the week to {today}",
-        tone="plain" if all_well else "caution",
+        tone=Tone.PLAIN if all_well else Tone.CAUTION,
         summary=f"{counts}." if counts else "No batch was measured.",
         next_step="" if all_well else "See what is open, and the calibrations' state, below.",
         listings=tuple(listing for listing in (open_items, _trends(lab, recent, now), states) if listing.rows),
@@ -92,7 +92,7 @@ def _calibrations(lab: Lab, now: datetime) -> Listing:
         rows.append(
             (
                 f"{activation.name} on {instrument}",
-                state.word,
+                state.status.text,
                 f"{told} A conclusive one is due by {state.due.astimezone(zone).date()}.",
             )
         )

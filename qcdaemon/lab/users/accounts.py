@@ -9,12 +9,12 @@ from datetime import datetime, timedelta
 from werkzeug.security import generate_password_hash
 
 from qcdaemon.lab.site import Lab
+from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.lab.users.signing import MAX_PASSWORD, authenticate
-from qcdaemon.records.accounts import Account, Role
-from qcdaemon.records.batches import Signature
+from qcdaemon.records.accounts import Account, Role, Signature
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Notice
-from qcdaemon.store import accounts, queues
+from qcdaemon.records.reports import Notice, Tone
+from qcdaemon.store import accounts, notices
 from qcdaemon.store.database import SERVICE
 
 MIN_PASSWORD = 10
@@ -23,8 +23,9 @@ LONGEST_SESSION = timedelta(days=30)
 
 def add_account(lab: Lab, user: str, name: str, role: Role, password: str, signature: Signature) -> None:
     """An unsigned addition to a site that has accounts is a recovery, and raises an alert."""
-    signature.role.require(Role.ADMIN)
-    user, name = user.strip().lower(), name.strip() or user.strip()
+    require(signature, Permission.KEEP_ACCOUNTS)
+    name = name.strip() or user.strip()
+    user = user.strip().lower()
     if not re.fullmatch(r"[a-z0-9][a-z0-9._@-]{0,63}", user) or user == SERVICE or len(name) > 100:
         raise Refusal("a user name has up to 64 letters, digits and . _ @ -; a full name has up to 100 characters.")
     with lab.db.transaction(signature.at):
@@ -33,8 +34,8 @@ def add_account(lab: Lab, user: str, name: str, role: Role, password: str, signa
             raise Refusal(f'the user "{user}" exists already. A name is never given to a second person.')
         if existing and not signature.signed:
             summary = f"{signature.user} added the account {user} without a password: {signature.reason}"
-            queues.add_notice(
-                lab.db, "recovery", Notice("ACCOUNT RECOVERY", user, "bad", summary, "Confirm that this was agreed.")
+            notices.add(
+                lab.db, "recovery", Notice("ACCOUNT RECOVERY", user, Tone.BAD, summary, "Confirm that this was agreed.")
             )
         _save(lab, Account(0, user, name, role, True), _hashed(password), "account added", signature)
 
@@ -50,7 +51,7 @@ def change_account(
     """People may change their own password; all else needs an admin."""
     user = user.strip().lower()
     if user != signature.user or role is not None or enabled is not None:
-        signature.role.require(Role.ADMIN)
+        require(signature, Permission.KEEP_ACCOUNTS)
     with lab.db.transaction(signature.at):
         if not (account := accounts.every(lab.db).get(user)):
             raise Refusal(f'there is no user "{user}". `qcdaemon user list` shows them.')
@@ -62,7 +63,8 @@ def change_account(
 
 def sign_in(lab: Lab, user: str, password: str, now: datetime, address: str) -> str:
     """Returns the session's token. Only its hash is stored."""
-    account, token = authenticate(lab, user, password, now, address), secrets.token_urlsafe(32)
+    account = authenticate(lab, user, password, now, address)
+    token = secrets.token_urlsafe(32)
     with lab.db.transaction(now):
         accounts.begin_session(lab.db, _token_hash(token), account, now, now - LONGEST_SESSION)
         lab.db.audit("signed in", account.user, address, account.user)
@@ -79,7 +81,7 @@ def sign_out(lab: Lab, token: str) -> None:
 
 def _save(lab: Lab, account: Account, password_hash: str, action: str, signature: Signature) -> None:
     values = {"name": account.name, "role": account.role, "enabled": account.enabled}
-    lab.db.add("account", user=account.user, password_hash=password_hash, **values)
+    accounts.add(lab.db, account, password_hash)
     if not any(other.enabled and other.role is Role.ADMIN for other in accounts.every(lab.db).values()):
         raise Refusal("a site with accounts needs an enabled admin. Add one first.")
     lab.db.audit(action, account.user, values | {"reason": signature.reason}, signature.user)

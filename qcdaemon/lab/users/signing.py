@@ -6,8 +6,7 @@ from functools import cache
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from qcdaemon.lab.site import Lab, record_settings
-from qcdaemon.records.accounts import Account
-from qcdaemon.records.batches import Signature
+from qcdaemon.records.accounts import Account, Role, Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import system_user
 from qcdaemon.store import accounts
@@ -15,20 +14,22 @@ from qcdaemon.store import accounts
 MAX_REASON = 1000
 MAX_PASSWORD = 200
 THROTTLE = timedelta(minutes=10)
-ATTEMPTS_AT_A_USER, ATTEMPTS_FROM_AN_ADDRESS = 5, 30
+ATTEMPTS_AT_A_USER = 5
+ATTEMPTS_FROM_AN_ADDRESS = 30
 
 
 def unsigned(reason: str, now: datetime) -> Signature:
-    """An action under the operating system's user name, for a site that has no accounts."""
-    return Signature(system_user(), system_user(), False, now, _checked(reason))
+    """An action under the operating system's user name, for a site with no accounts and so no roles."""
+    return Signature(system_user(), system_user(), Role.ADMIN, False, now, _checked(reason))
 
 
 def sign(lab: Lab, user: str, password: str, reason: str, now: datetime, address: str = "") -> Signature:
     record_settings(lab, now)  # that the action will use, even if no service has seen them
     if not accounts.every(lab.db):
         return unsigned(reason, now)
-    reason, account = _checked(reason), authenticate(lab, user, password, now, address)
-    return Signature(account.user, account.name, True, now, reason, role=account.role)
+    reason = _checked(reason)
+    account = authenticate(lab, user, password, now, address)
+    return Signature(account.user, account.name, account.role, True, now, reason)
 
 
 def authenticate(lab: Lab, user: str, password: str, now: datetime, address: str = "") -> Account:

@@ -1,0 +1,64 @@
+"""What to do with a new judgement: whether it is stored, issued as a revision, and mailed."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from qcdaemon.records.batches import Judgement, Revision, Verdict
+
+
+class Step(Enum):
+    NOTHING = auto()
+    STORE = auto()  # for the bench and the lists; there is no report
+    ISSUE = auto()  # store it, and write its report
+    ISSUE_AND_MAIL = auto()
+
+
+@dataclass(frozen=True)
+class Situation:
+    verdict: Verdict
+    is_changed: bool  # in any way, since the last stored judgement
+    was_reported: bool  # the test has a revision
+    is_news: bool  # its verdict or a result differs from that revision's
+    is_signed: bool  # there is a signature to put on a report
+    is_waiting: bool  # it is INCOMPLETE, and the analyst still has time
+
+
+def step_for(situation: Situation) -> Step:
+    if not situation.was_reported and not situation.is_waiting:
+        if situation.verdict is Verdict.WITHDRAWN:
+            return Step.ISSUE  # nobody has heard of this batch
+        return Step.ISSUE_AND_MAIL
+    if situation.was_reported and situation.is_news:
+        return Step.ISSUE if situation.is_waiting else Step.ISSUE_AND_MAIL
+    if situation.was_reported and situation.is_signed:
+        return Step.ISSUE
+    return Step.STORE if situation.is_changed else Step.NOTHING
+
+
+def is_news(reported: Judgement, judgement: Judgement) -> bool:
+    return _outcome(reported) != _outcome(judgement)
+
+
+def next_floor(floor: Verdict | None, verdict: Verdict) -> Verdict | None:
+    """The verdict that later judgements cannot improve on."""
+    return verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor
+
+
+def summary(judgement: Judgement, unit: str) -> str:
+    if judgement.result:
+        return f"{judgement.verdict} at {judgement.result.text} {unit}"
+    return judgement.verdict
+
+
+def what_changed(reported: Revision, judgement: Judgement, unit: str) -> str:
+    before = summary(reported.judgement, unit)
+    after = summary(judgement, unit)
+    if before != after:
+        return f"Revision {reported.number} was {before}; it is now {after}."
+    what = "a sample's result changed" if is_news(reported.judgement, judgement) else "a signature was added"
+    return f"Still {after}, as in revision {reported.number}; {what}."
+
+
+def _outcome(judgement: Judgement) -> object:
+    results = [sample.result.text for sample in judgement.samples if sample.result]
+    return judgement.verdict, judgement.result and judgement.result.text, results
