@@ -4,9 +4,9 @@ import sys
 import time
 from statistics import geometric_mean
 
-from benchmarks import sets
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.recipe import load_recipe
+from tests.support import sets
 
 # Test RMSEP of scikit-learn's PLS after the best of six preprocessings, by grouped ten-fold cross-validation.
 TUNED_PLS = {"soil_iron": 1.99, "tablets": 4.59, "tecator": 2.09, "corn": 0.044, "gasoline": 0.310, "octane": 0.261}

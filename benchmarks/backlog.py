@@ -11,15 +11,15 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.kernel_ridge import KernelRidge
 
-from benchmarks.processes import running
-from benchmarks.sites import batches_of, fresh_site, qcal
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.chemometrics.preprocessing import snv, within
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.records.system import now
 from qcdaemon.store import queues
-from tests.mail_server import MailServer
-from tests.site import eventually
+from tests.support.mail_server import MailServer
+from tests.support.processes import running
+from tests.support.site import eventually
+from tests.support.sites import batches_of, fresh_site, qcal
 
 QUIET = 0.1  # as the harness sets it
 

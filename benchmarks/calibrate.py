@@ -4,9 +4,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.processes import measured
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra, write_standards
+from tests.support.processes import measured
 
 
 def main(recipe="iron-atr", *counts):

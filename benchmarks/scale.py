@@ -4,14 +4,14 @@ import sys
 import time
 from contextlib import closing
 
-from benchmarks.processes import measured, running
-from benchmarks.sites import batches_of, fresh_site, qcal
 from qcdaemon.console.app import create_app
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.service.scoring import Scoring
-from tests.mail_server import free_port
-from tests.site import eventually
-from tests.test_console import Visitor
+from tests.support.console import Visitor
+from tests.support.mail_server import free_port
+from tests.support.processes import measured, running
+from tests.support.site import eventually
+from tests.support.sites import batches_of, fresh_site, qcal
 
 PAGES = """/ /bench/live /held /batches /batches?text=none /batches?verdict=INVALID /batches?page=600 /trends /batches/2
 /batches/2/revisions/1 /aas /checks /checks/1 /calibrations /alerts /audit /audit?words=none /health /batches.csv"""

@@ -1,0 +1,20 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from qcdaemon.demo.simulator import Simulator
+from qcdaemon.records.spectra import Kind
+
+
+def test_a_result_does_not_depend_on_the_spectra_beside_it(calibration):
+    simulator = Simulator(8)
+    spectra = [s for percent in range(0, 300, 10) for s in simulator.measure("A", simulator.lot("DROPS", percent))]
+    assert calibration.predict(spectra) == [calibration.predict([spectrum])[0] for spectrum in spectra]
+
+
+def test_transmittance_and_a_slightly_shifted_grid_give_the_same_value(calibration, good):
+    shifted = replace(good, x=good.x + 0.4, y=np.interp(-good.x - 0.4, -good.x, good.y))
+    transmitted = replace(good, kind=Kind.TRANSMITTANCE, y=10**-good.y)
+    plain, *others = calibration.predict([good, shifted, transmitted])
+    assert all(not other.flags and other.value == pytest.approx(plain.value, rel=2e-3) for other in others)

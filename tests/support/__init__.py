@@ -1,0 +1,1 @@
+"""Drivers that tests and benchmarks share."""

@@ -1,0 +1,210 @@
+"""A simulated site for tests, driven one step at a time with a clock of its own."""
+
+import json
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import date, timedelta
+from threading import Thread
+
+from click.testing import CliRunner
+
+from qcdaemon.cli import cli
+from qcdaemon.demo.simulator import Simulator
+from qcdaemon.demo.story import write_spectra
+from qcdaemon.lab.batches.judging import judge_pending
+from qcdaemon.lab.calibrations.activating import activate
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.intake.holds import announce_held, held_files, retry_held
+from qcdaemon.lab.intake.references import import_references, take_in_references
+from qcdaemon.lab.intake.spectra import take_in
+from qcdaemon.lab.new_site import create_site
+from qcdaemon.lab.outgoing.publishing import publish_pending
+from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.users.accounts import add_account
+from qcdaemon.lab.users.signing import sign, unsigned
+from qcdaemon.records.accounts import Role
+from qcdaemon.records.system import now
+from qcdaemon.service.folder import Folder
+from qcdaemon.service.running import Service
+from qcdaemon.service.sending import send_pending
+from qcdaemon.store import batches, files
+from tests.support.mail_server import parse
+
+PASSWORD = "a password for tests"
+
+
+def command(*arguments, code=0, typed=None):
+    result = CliRunner().invoke(cli, list(map(str, arguments)), input=typed, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    assert "unexpected" not in result.stderr
+    return result
+
+
+def records(*arguments, **options):
+    return [json.loads(line) for line in command(*arguments, "--json", **options).stdout.splitlines()]
+
+
+def eventually(condition, seconds=40):
+    deadline = time.monotonic() + seconds
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return outcome
+
+
+class Site:
+    def __init__(self, folder, seed=5):
+        """Opens the site in the folder, or makes one there."""
+        self.folder, self.inbox = folder, folder / "inbox"
+        self.simulator = Simulator(seed, start=now().replace(microsecond=0))
+        self.config = folder / "qcdaemon.toml"
+        if self.config.exists():
+            self.lab = Lab.open(self.config)
+        else:
+            self._create()
+
+    def _create(self):
+        create_site(self.folder, date(2020, 1, 1), simulated=True)
+        self.lab = Lab.open(self.config)
+        self.edit("quiet_seconds = 0.5", "quiet_seconds = 0.1")
+        self.edit(f'timezone = "{self.lab.settings.site.timezone}"', 'timezone = "Europe/Berlin"')
+
+    @property
+    def now(self):
+        return self.simulator.clock
+
+    def wait(self, **interval):
+        self.simulator.clock += timedelta(**interval)
+
+    def edit(self, old, new):
+        text = self.config.read_text(encoding="utf-8")
+        assert old in text
+        self.config.write_text(text.replace(old, new, 1) if old else text + new, encoding="utf-8")
+        self.lab.db.close()
+        self.lab = Lab.open(self.config)
+
+    def activate(self, qcal, **options):
+        return activate(self.lab, qcal, "iron.qcal", "iron", unsigned("for a test", self.now), **options)
+
+    def spectra(self, sample_id, percent=100, replicates=3, solution=None, **changes):
+        """Counters go on from the files that the sample already has."""
+        solution = solution or self.simulator.lot(
+            "SYRUP" if sample_id.upper().startswith("SYRUP") else "DROPS", percent
+        )
+        start = sum(path.name.startswith(f"{sample_id}.") for path in self.inbox.iterdir())
+        measured = self.simulator.measure(sample_id, solution, replicates)
+        return [replace(s, source=f"{sample_id}.{start + n}", **changes) for n, s in enumerate(measured)]
+
+    def drop(self, sample_id, *arguments, **options):
+        spectra = self.spectra(sample_id, *arguments, **options)
+        write_spectra(self.inbox, spectra)
+        return spectra
+
+    def measure(self, sample_id, *arguments, **options):
+        spectra = self.drop(sample_id, *arguments, **options)
+        self.work()
+        return spectra
+
+    def work(self):
+        """What the service does, at the site's own time."""
+        record_settings(self.lab, self.now)
+        retry_held(self.lab, self.now)
+        for instrument in self.lab.settings.instrument:
+            take_in(self.lab, instrument, self.arrivals(instrument.folder), self.now)
+        take_in_references(self.lab, self.arrivals(self.folder / "references"), self.now)
+        judge_pending(self.lab, self.now)
+        announce_held(self.lab, self.now)
+        while publish_pending(self.lab, self.now):
+            pass
+        while send_pending(self.lab, self.now):
+            pass
+
+    def upload(self, *rows, header="sample_id,value,unit,dilution", **options):
+        """A row is text, or a sample id of drops and its percentage of the label."""
+        lines = [row if isinstance(row, str) else f"{row[0]},{row[1] / 20:.4f},mg/L,5000" for row in rows]
+        upload = import_references(
+            self.lab, "\n".join([header, *lines]).encode(), "aas.csv", "tester", self.now, **options
+        )
+        self.work()
+        return upload
+
+    def pairs(self, series, count=8, percent=99):
+        """Measure batches of drops, and upload their true contents."""
+        names = [f"DROPS_{series}{number}_1" for number in range(count)]
+        for name in names:
+            self.drop(name, percent)
+        self.work()
+        self.upload(*((name, percent) for name in names))
+
+    def check(self):
+        (check,) = run_checks(self.lab, "tester", self.now).values()
+        self.work()
+        return check
+
+    def add_accounts(self):
+        """One for each role, named after it."""
+        for role in reversed(Role):
+            add_account(self.lab, role, f"The {role}", role, PASSWORD, self.signature(Role.ADMIN))
+
+    def signature(self, user="qa", reason="for a test"):
+        return sign(self.lab, user, PASSWORD, reason, self.now)
+
+    def signed(self, user, *arguments, **options):
+        return self.command(*arguments, "--user", user, "--reason", "for a test", typed=f"{PASSWORD}\n", **options)
+
+    def seen(self, batch):
+        return batches.latest_revision(self.lab.db, self.batch(batch).test).id
+
+    def readings(self, batch):
+        return batches.readings(self.lab.db, self.batch(batch).test)
+
+    def arrivals(self, path):
+        folder = Folder(path, 0, files.stamps(self.lab.db, str(path)), patient=False)
+        folder.scan_if_due(0)
+        return sorted(folder.ready(0, 10**6, 10**12), key=lambda arrival: arrival.name)
+
+    def lines(self, batch=None):
+        return [line for line in batches.lines(self.lab.db, batches.Search())[::-1] if batch in (None, line.batch)]
+
+    def batch(self, batch):
+        (line,) = self.lines(batch)
+        return line
+
+    def judgement(self, batch):
+        return batches.latest_revision(self.lab.db, self.batch(batch).test).judgement
+
+    def report(self, batch):
+        revision = self.batch(batch).revision
+        (path,) = (self.folder / "reports").glob(f"*/*_test{self.batch(batch).test}_rev{revision}.html")
+        return path
+
+    @property
+    def held(self):
+        return {hold.path: hold.cause for hold in held_files(self.lab)}
+
+    @property
+    def mails(self):
+        return [parse(path.read_bytes()) for path in sorted((self.folder / "reports" / "mail").glob("*.eml"))]
+
+    @property
+    def subjects(self):
+        return [mail["Subject"].removesuffix(" [simulated]") for mail in self.mails]
+
+    def command(self, *arguments, **options):
+        return command(*arguments, "--config", self.config, **options)
+
+    def records(self, *arguments, **options):
+        return records(*arguments, "--config", self.config, **options)
+
+    @contextmanager
+    def serving(self):
+        service = Service(self.config)
+        thread = Thread(target=service.run)
+        thread.start()
+        try:
+            assert service.ready.wait(20)
+            yield service
+        finally:
+            service.stop()
+            thread.join()

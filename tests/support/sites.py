@@ -1,0 +1,33 @@
+"""Simulated sites outside pytest, and many batches to fill them."""
+
+import tempfile
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from qcdaemon.calibration.building import build
+from qcdaemon.calibration.library import gather
+from qcdaemon.calibration.qcal import lock
+from qcdaemon.calibration.recipe import load_recipe
+from qcdaemon.demo.simulator import Simulator
+from tests.support.site import Site
+
+
+@cache
+def qcal():
+    return lock(build(gather(*Simulator(700).calibration_set()), load_recipe("iron-atr"), "mg/mL"))
+
+
+@contextmanager
+def fresh_site():
+    with tempfile.TemporaryDirectory() as folder:
+        site = Site(Path(folder) / "site", seed=701)
+        site.activate(qcal())
+        with site.lab:
+            yield site
+
+
+def batches_of(simulator, files):
+    """Three spectra a batch; one batch in twenty is low."""
+    for number in range(files // 3):
+        yield simulator.measure(f"DROPS_B{number:06}_1", simulator.lot("DROPS", 90 if number % 20 == 7 else 100))
