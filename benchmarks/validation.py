@@ -2,7 +2,7 @@
 
 All three do the same work on 158 × 1,868 simulated spectra, on one thread: a fit, leave-one-out and leave-20%-out, then
 the same again for each of ten permutations, with PLS and the kernel model refitted in every fold. The peers use
-KernelRidge. It runs with the kernel that the `paper` recipe chooses, and with a narrower one, which is slower.
+KernelRidge. It runs with the kernel that the `paper` recipe chooses, and with a narrower one.
 """
 
 import time

@@ -33,7 +33,10 @@ class PLSLSSVMRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     def __init__(self, n_components: int = 3, sigma: float = 8.0, gamma: float = 1e4, taper: float = 0.0) -> None:
-        self.n_components, self.sigma, self.gamma, self.taper = n_components, sigma, gamma, taper
+        self.n_components = n_components
+        self.sigma = sigma
+        self.gamma = gamma
+        self.taper = taper
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         if not (

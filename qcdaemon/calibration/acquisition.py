@@ -39,7 +39,8 @@ class Acquisition:
         if _differ(found.resolution, self.resolution):
             return f"It was measured at {found.resolution:g} cm⁻¹; the calibration needs {self.resolution:g} cm⁻¹."
         if _differ(found.processing, self.processing):
-            had, needed = (", ".join(steps or ["none"]) for steps in (found.processing, self.processing))
+            had = ", ".join(found.processing or ["none"])
+            needed = ", ".join(self.processing or ["none"])
             return f"Its processing in OPUS was {had}; the calibration's was {needed}."
         return ""
 
@@ -50,7 +51,7 @@ def usual_acquisition(spectra: Sequence[Spectrum]) -> Acquisition:
 
 
 def common_axis(spectra: Sequence[Spectrum]) -> Array:
-    """The most usual grid, rising, less any end points that a slightly shifted grid does not reach."""
+    """The most usual grid, rising, without any end points that a slightly shifted grid does not reach."""
     grids = {(len(s.x), s.x[0], s.x[-1]): s.x for s in spectra}
     axis = np.sort(grids[Counter((len(s.x), s.x[0], s.x[-1]) for s in spectra).most_common(1)[0][0]])
     if len(axis) > MAX_POINTS:
@@ -60,11 +61,13 @@ def common_axis(spectra: Sequence[Spectrum]) -> Array:
 
 
 def on_axis(spectrum: Spectrum, axis: Array) -> Array:
-    """Absorbance at each x of the axis; NaN where the spectrum has no points, for it is never extrapolated."""
+    """Absorbance at each x of the axis; NaN where the spectrum has no points: it is never extrapolated."""
     step = 1 if spectrum.x[0] < spectrum.x[-1] else -1
-    x, y = spectrum.x[::step], spectrum.y[::step]
-    with np.errstate(all="ignore"):
-        y = -np.log10(y) if spectrum.kind is Kind.TRANSMITTANCE else y
+    x = spectrum.x[::step]
+    y = spectrum.y[::step]
+    if spectrum.kind is Kind.TRANSMITTANCE:
+        with np.errstate(all="ignore"):
+            y = -np.log10(y)
     return y if np.array_equal(x, axis) else _resampled(x, y, axis)
 
 
@@ -77,7 +80,8 @@ def _resampled(x: Array, y: Array, axis: Array) -> Array:
         return np.full(len(axis), np.nan)
     steps = np.gradient(axis)
     right = np.clip(np.searchsorted(x, axis), 1, len(x) - 1)
-    below, above = axis - x[right - 1], x[right] - axis
+    below = axis - x[right - 1]
+    above = x[right] - axis
     at_a_point = np.minimum(np.abs(below), np.abs(above)) <= _SAME_POINT * steps
     bracketed = (below >= 0) & (above >= 0) & (below + above <= _WIDEST_GAP * steps)
     return np.where(at_a_point | bracketed, np.interp(axis, x, y), np.nan)

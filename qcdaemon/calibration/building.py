@@ -17,6 +17,7 @@ from qcdaemon.calibration.recipe import MOST_PIPELINES, Choices, Recipe
 from qcdaemon.calibration.search import PLAIN_PLS, search, starting
 from qcdaemon.calibration.tuning import Trial, thinned, tune
 from qcdaemon.chemometrics.metrics import accuracy, chi_squared_limit, fit_uncertainty
+from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
 from qcdaemon.chemometrics.splitting import group_means, k_folds, kennard_stone
 from qcdaemon.records.calibrations import Accuracy, Estimate, Validation
@@ -44,9 +45,8 @@ def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lamb
     # On matrices this small, threads cost more than they save, and one thread makes the result repeatable.
     with threadpool_limits(1):
         if not library.rows("test").any():
-            library = _set_test_aside(
-                library, recipe.pipeline[0] if recipe.pipeline else Choices(regions=recipe.regions)
-            )
+            choices = recipe.pipeline[0] if recipe.pipeline else Choices(regions=recipe.regions)
+            library = _set_test_aside(library, choices)
         return _build(library, recipe, unit, progress)
 
 
@@ -92,7 +92,8 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
         uncertainty=fit_uncertainty(data.y, predicted - data.y, data.group_count),
     )
     values, statistics = predictor.evaluate(library.raw)
-    values[library.rows("train")], statistics[library.rows("train")] = predicted, held_out
+    values[library.rows("train")] = predicted
+    statistics[library.rows("train")] = held_out
 
     progress("Comparing with plain PLS")
     plain, plain_fit = _plain_pls(leading.method, data)
@@ -100,8 +101,9 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
     plain_cross_validation = accuracy(data.y, nested_predictions(plain, data))
     progress("Leaving one out")
     prepared = Prepared(data, leading.method)
-    counts = list(range(1, min(leading.method.components + 2, data.group_count - 3) + 1))
-    by_components = protocol.by_components(prepared, leading.method, [1] if leading.method.model == "cls" else counts)
+    most = min(leading.method.components + 2, data.group_count - 3)
+    counts = MODELS[leading.method.model].component_counts(range(1, most + 1))
+    by_components = protocol.by_components(prepared, leading.method, counts)
     progress("Permuting the responses")
     shared = groups_also_trained(library.standards, "test")
     validation = Validation(
@@ -158,7 +160,7 @@ def _set_test_aside(library: Library, choices: Choices) -> Library:
 
 
 def _plain_pls(method: Method, data: Training) -> tuple[Recipe, Fitted]:
-    """On the same region, with the same preprocessing or with none: SNV alone would handicap a plain model."""
+    """On the same region, with the same preprocessing or with none: SNV alone would be unfair to a plain model."""
     options = [
         Recipe(name="plain", pipeline=(starting(PLAIN_PLS, method.regions, steps),)) for steps in (method.steps, ())
     ]
@@ -171,7 +173,7 @@ def _test_accuracy(library: Library, values: Array, without: Container[str] = ()
 
 
 def _estimates(library: Library, predictor: Predictor, values: Array, statistics: Array) -> tuple[Estimate, ...]:
-    predictions = map(predictor.judge, values.tolist(), statistics)
+    predictions = map(predictor.with_flags, values.tolist(), statistics)
     return tuple(
         Estimate(standard, p.value, p.flags, p.ratios.get("leverage"), p.residual)
         for standard, p in zip(library.standards, predictions, strict=True)

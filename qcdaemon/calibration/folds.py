@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from qcdaemon.calibration.pipeline import Method, Training, project, select
-from qcdaemon.chemometrics import lssvm
-from qcdaemon.chemometrics.algebra import compact, nested_least_squares, nonzero
+from qcdaemon.chemometrics.algebra import compact
+from qcdaemon.chemometrics.heads import FoldData
 from qcdaemon.chemometrics.models import MODELS, latent_variables
 from qcdaemon.chemometrics.pls import nipals
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor
@@ -19,7 +19,8 @@ class Prepared:
     """Training spectra under one region and preprocessing, shared by every method that starts that way."""
 
     def __init__(self, data: Training, method: Method) -> None:
-        self.data, self._method = data, method
+        self.data = data
+        self._method = method
         self.learns = "msc" in method.steps
         self.whole = self._learnt_from(data.raw)
 
@@ -42,47 +43,40 @@ class Folds:
     """
 
     def __init__(self, prepared: Prepared, method: Method, train: Mask, known: Array | None = None) -> None:
-        self.method, self.train, self._prepared, self._model = method, train, prepared, MODELS[method.model]
-        self._known = (
-            np.broadcast_to(prepared.data.known, (*train.shape, prepared.data.known.shape[1]))
-            if known is None
-            else known
-        )
+        self.method = method
+        self.train = train
+        self._prepared = prepared
+        self._model = MODELS[method.model]
+        if known is None:
+            known = np.broadcast_to(prepared.data.known, (*train.shape, prepared.data.known.shape[1]))
+        self._known = known
         if self._model.project is latent_variables and not method.selector and not prepared.learns:
             self._size = np.broadcast_to(prepared.whole[1], train.shape)
-            self._scores = nipals(
-                prepared.compact, method.target(self._known, self._size), train, method.components
-            ).scores
+            target = method.target(known, self._size)
+            scores = nipals(prepared.compact, target, train, method.components).scores
         else:
-            self._scores, self._size = map(np.array, zip(*map(self._refit, train, self._known), strict=True))
-        self._target = method.target(self._known, self._size)[..., 0]
-        self._share = (train / train.sum(axis=1, keepdims=True))[:, None, :]
-        self._mean = self._share @ self._target[:, :, None]
+            refits = list(map(self._refit, train, known))
+            scores = np.array([fold_scores for fold_scores, _ in refits])
+            self._size = np.array([size for _, size in refits])
+            target = method.target(known, self._size)
+        self._data = FoldData(method.inputs(scores, self._size), target[..., 0], train)
 
     def predict(self, method: Method, gammas: Sequence[float]) -> Array:
         """Every row's concentration by every fold's model, (gammas, f, n).
 
         `method` may have fewer components than the folds' own, and another kernel. A line ignores the gammas.
         """
-        if self._model.classical:
-            own = (
-                self
-                if method.components == self.method.components
-                else Folds(self._prepared, method, self.train, self._known)
-            )
-            predicted = (own._scores[:, :, 0] + self._mean[:, 0])[None]
-        elif self._model.kernel:
-            inputs = self._inputs[:, :, : method.input_count] / method.kernel_widths()
-            predicted = lssvm.held_out(inputs, self._target, self.train, gammas)
-        else:
-            predicted = self._lines[None, :, :, method.input_count - 1]
+        data = self._data
+        if self._model.is_classical and method.components != self.method.components:
+            # Its scores change with their number, so the first few of a larger fit cannot be used.
+            data = Folds(self._prepared, method, self.train, self._known)._data
+        predicted = self._model.head.predict_folds(data, method.input_count, method.kernel_widths(), gammas)
         return method.concentration(predicted, self._size)
 
     def predict_with(self, components: int | None = None) -> Array:
         """With the method's own settings, or with fewer components: (f, n)."""
-        return self.predict(replace(self.method, components=components or self.method.components), [self.method.gamma])[
-            0
-        ]
+        method = replace(self.method, components=components or self.method.components)
+        return self.predict(method, [method.gamma])[0]
 
     def _refit(self, train: Mask, known: Array) -> tuple[Array, Array]:
         x, size = self._prepared.in_fold(train)
@@ -90,17 +84,6 @@ class Folds:
         points = select(self.method, x[train], target[:, 0], self._prepared.data.groups[train])
         centre, rotations = project(self.method, x[train], target, points)
         return (x - centre) @ rotations, size
-
-    @cached_property
-    def _inputs(self) -> Array:
-        inputs = self.method.inputs(self._scores, self._size)
-        inputs = inputs - self._share @ inputs
-        return inputs / nonzero(np.sqrt(self._share @ inputs**2))
-
-    @cached_property
-    def _lines(self) -> Array:
-        centred = (self._target - self._mean[:, 0]) * self.train
-        return self._inputs @ nested_least_squares(self._inputs * self.train[:, :, None], centred) + self._mean
 
 
 def out_of_fold(predicted: Array, train: Mask) -> Array:

@@ -84,16 +84,17 @@ def held_out_statistics(pipeline: Pipeline, data: Training) -> Array:
     """
     statistics = np.empty((len(data.y), len(STATISTICS)))
     for train in k_folds(data.groups, data.y, 10):
-        part, unseen = data.take(train), data.raw[~train]
+        part = data.take(train)
+        unseen = data.raw[~train]
         refitted = fit_pipeline(pipeline.method, part)
-        statistics[~train] = fit_guards(refitted, part, guard_components(data)).statistics(
-            unseen, refitted.trace(unseen)
-        )
+        guards = fit_guards(refitted, part, guard_components(data))
+        statistics[~train] = guards.statistics(unseen, refitted.trace(unseen))
     return statistics
 
 
 def _subspace(x: Array, components: int) -> Subspace:
-    centre, count = x.mean(axis=0), min(components, x.shape[1] // 2)
+    centre = x.mean(axis=0)
+    count = min(components, x.shape[1] // 2)
     return Subspace(centre, principal_axes(x - centre, count) if count else np.zeros((x.shape[1], 0)))
 
 

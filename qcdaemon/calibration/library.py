@@ -7,6 +7,7 @@ import numpy as np
 
 from qcdaemon.calibration.acquisition import Acquisition, common_axis, on_axis, usual_acquisition
 from qcdaemon.calibration.pipeline import Training
+from qcdaemon.formats.standards import UnusedRow
 from qcdaemon.records.calibrations import Standard
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array, Mask, Spectrum, id_key
@@ -43,7 +44,7 @@ class Library:
         return replace(self, standards=tuple(moved))
 
 
-def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], left_out: Sequence[str] = ()) -> Library:
+def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: Sequence[UnusedRow] = ()) -> Library:
     """Pair spectra with standards. Whatever cannot be used is listed, never dropped silently."""
     _require_groups_apart(standards)
     by_id = {id_key(standard.sample_id): standard for standard in standards}
@@ -58,25 +59,28 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], left_out:
         )
     if len(pairs) > MAX_SPECTRA:
         raise Refusal(f"{len(pairs)} spectra are over the limit of {MAX_SPECTRA}. Calibrate on a selection.")
-    acquisition, axis = usual_acquisition(training), common_axis(training)
+    acquisition = usual_acquisition(training)
+    axis = common_axis(training)
 
-    measured, named = (
-        {id_key(s.sample_id) for s in spectra},
-        {id_key(line.rpartition(": its split")[0]) for line in left_out},
-    )
-    notes = [*left_out, *(f"{s.sample_id}: it has no spectrum" for key, s in by_id.items() if key not in measured)]
-    notes += [f"{key}: it has no reference row" for key in sorted(measured - by_id.keys() - named)]
+    measured = {id_key(s.sample_id) for s in spectra}
+    listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
+    notes = [f'{row.sample_id}: its split is "{row.split}"' for row in unused]
+    notes += [f"{s.sample_id}: it has no spectrum" for key, s in by_id.items() if key not in measured]
+    notes += [f"{key}: it has no reference row" for key in sorted(measured - listed)]
     kept: dict[object, tuple[Spectrum, Standard, Array]] = {}
     for spectrum, standard in pairs:
         row = on_axis(spectrum, axis)
         # Hand-made files can share a time, and a sample's replicates never share their values.
         key = (standard.sample_id, row.tobytes())
-        if fault := acquisition.mismatch(spectrum) or _fault(row) or ("It is a copy." if key in kept else ""):
-            if standard.split == "challenge" and key not in kept:
-                raise Refusal(f"{spectrum.source}: {fault} A challenge sample cannot be left out: measure it again.")
-            notes.append(f"{spectrum.source}: {fault}")
-        else:
+        fault = acquisition.mismatch(spectrum) or _fault(row)
+        if key in kept:
+            notes.append(f"{spectrum.source}: {fault or 'It is a copy.'}")
+        elif not fault:
             kept[key] = spectrum, standard, row
+        elif standard.split == "challenge":
+            raise Refusal(f"{spectrum.source}: {fault} A challenge sample cannot be left out: measure it again.")
+        else:
+            notes.append(f"{spectrum.source}: {fault}")
     trained = {row.tobytes() for _, standard, row in kept.values() if standard.split == "train"}
     for spectrum, standard, row in kept.values():
         if standard.split == "challenge" and row.tobytes() in trained:
@@ -111,9 +115,12 @@ def _fault(row: Array) -> str:
 def _require_groups_apart(standards: Sequence[Standard]) -> None:
     """A published test set may share a few groups with its training set; the report then gives both errors."""
     tested = {standard.group for standard in standards if standard.split == "test"}
-    shared = groups_also_trained(standards, "test")
-    if shared := groups_also_trained(standards, "challenge") + (shared if 2 * len(shared) > len(tested) else []):
+    shared_with_test = groups_also_trained(standards, "test")
+    refused = groups_also_trained(standards, "challenge")
+    if 2 * len(shared_with_test) > len(tested):
+        refused += shared_with_test
+    if refused:
         raise Refusal(
-            f"group {some(shared)} has training rows and also test or challenge rows, which would flatter the "
-            "calibration. Give each group one split."
+            f"group {some(refused)} has training rows and also test or challenge rows, which would make the "
+            "calibration look better than it is. Give each group one split."
         )

@@ -38,7 +38,8 @@ class Calibration:
         return Envelope(self.library.axis[span], raw.min(axis=0), raw.max(axis=0))
 
     def model_details(self) -> ModelDetails:
-        data, leading = self.library.training(), self.predictor.pipelines[0]
+        data = self.library.training()
+        leading = self.predictor.pipelines[0]
         trace = leading.trace(data.raw)
         target = leading.method.target(data.known, trace.size)[:, 0]
         # A kernel model has no coefficients of its own, so these are of the best line through the same scores.

@@ -4,8 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcdaemon.chemometrics.algebra import nested_least_squares, nonzero, rowwise
-from qcdaemon.chemometrics.lssvm import LsSvm, fit_lssvm
+from qcdaemon.chemometrics.algebra import nonzero, rowwise
+from qcdaemon.chemometrics.heads import Line
+from qcdaemon.chemometrics.lssvm import LsSvm
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import Preprocessor, Region, fit_preprocessor
 from qcdaemon.chemometrics.selection import SELECTORS
@@ -59,14 +60,16 @@ class Method:
             f"{model.title} ({self.components})",
             f"scale {self.scale}" if self.scale != "drop" else "",
             "−log10 response" if self.response == "log" else "",
-            f"σ {self.sigma:g}, γ {self.gamma:g}" if model.kernel else "",
+            f"σ {self.sigma:g}, γ {self.gamma:g}" if model.has_kernel else "",
             f"taper {self.taper:g}" if self.taper else "",
         ]
         return "; ".join(filter(None, parts))
 
     @property
     def input_count(self) -> int:
-        return self.components + (self.scale == "input")
+        if self.scale == "input":
+            return self.components + 1
+        return self.components
 
     def kernel_widths(self) -> Array:
         """σ for each input. A taper widens it for later scores, which then act almost linearly."""
@@ -89,15 +92,6 @@ class Method:
         if self.scale != "input":
             return scores
         return np.concatenate([np.log(nonzero(size))[..., None], scores], axis=-1)
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    slopes: Array
-    intercept: float
-
-    def predict(self, inputs: Array) -> Array:
-        return rowwise(inputs, self.slopes) + self.intercept
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,15 +144,9 @@ def fit_pipeline(method: Method, data: Training) -> Pipeline:
     target = method.target(data.known, size)
     centre, rotations = project(method, x, target, select(method, x, target[:, 0], data.groups))
     inputs = method.inputs((x - centre) @ rotations, size)
-    mean, sd = inputs.mean(axis=0), nonzero(inputs.std(axis=0))
-    inputs, y = (inputs - mean) / sd, target[:, 0]
-    head: Line | LsSvm
-    if MODELS[method.model].kernel:
-        head = fit_lssvm(inputs, y, method.kernel_widths(), method.gamma)
-    elif MODELS[method.model].classical:
-        head = Line(sd * np.eye(len(sd))[0], float(y.mean()))
-    else:
-        head = Line(nested_least_squares(inputs, y - y.mean())[:, -1].copy(), float(y.mean()))
+    mean = inputs.mean(axis=0)
+    sd = nonzero(inputs.std(axis=0))
+    head = MODELS[method.model].head.fit((inputs - mean) / sd, sd, target[:, 0], method.kernel_widths(), method.gamma)
     return Pipeline(method, preprocessor, centre, rotations, mean, sd, head)
 
 

@@ -53,13 +53,11 @@ class Predictor:
             for row, spectrum in enumerate(part):
                 covered = bool(whole[row]) or covers(spectrum, self.axis, self._read)
                 mismatch = self.acquisition.mismatch(spectrum) or _stale(spectrum, background_age)
-                if not covered:
+                if not covered and not mismatch:
                     ends = self.axis[self._read[[0, -1]]]
-                    mismatch = (
-                        mismatch or f"It does not cover {ends[0]:.0f}–{ends[1]:.0f} at the calibration's spacing."
-                    )
+                    mismatch = f"It does not cover {ends[0]:.0f}–{ends[1]:.0f} at the calibration's spacing."
                 value = float(values[row]) if varies[row] else math.nan
-                predictions.append(self.judge(value, statistics[row], mismatch))
+                predictions.append(self.with_flags(value, statistics[row], mismatch))
         return predictions
 
     def evaluate(self, raw: Array) -> tuple[Array, Array]:
@@ -68,7 +66,8 @@ class Predictor:
         values = average(self.pipelines, raw) if len(self.pipelines) > 1 else trace.value
         return values, self.guards.statistics(raw, trace)
 
-    def judge(self, value: float, statistics: Array, mismatch: str = "") -> Prediction:
+    def with_flags(self, value: float, statistics: Array, mismatch: str = "") -> Prediction:
+        """One value, with its uncertainty and the flags that it and its guard statistics raise."""
         raised = {Flag.ACQUISITION} if mismatch else set()
         ratios = dict(zip(STATISTICS, (statistics / nonzero(self.limits)).tolist(), strict=True))
         finite = {name: ratio for name, ratio in ratios.items() if math.isfinite(ratio)}
@@ -88,5 +87,8 @@ class Predictor:
 def _stale(spectrum: Spectrum, limit: timedelta | None) -> str:
     if limit is None or spectrum.acquired is None or spectrum.background is None:
         return ""
-    age, hour = abs(spectrum.acquired - spectrum.background), timedelta(hours=1)
-    return f"Its background was {age / hour:.1f} h old; the limit is {limit / hour:g} h." if age > limit else ""
+    age = abs(spectrum.acquired - spectrum.background)
+    if age <= limit:
+        return ""
+    hour = timedelta(hours=1)
+    return f"Its background was {age / hour:.1f} h old; the limit is {limit / hour:g} h."

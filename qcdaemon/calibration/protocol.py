@@ -12,7 +12,7 @@ from qcdaemon.records.calibrations import ComponentRow, Permutations
 from qcdaemon.records.spectra import Array, Mask
 
 PERMUTATIONS = 100  # the smallest p is then 1/101, just under the gate's 0.01
-LEAVE_ONE_OUT_PERMUTATIONS = 10  # reported only, and much dearer
+LEAVE_ONE_OUT_PERMUTATIONS = 10  # reported only, and much slower
 _SCORES_AT_ONCE = 100_000  # more would not stay in the cache
 
 
@@ -47,8 +47,8 @@ def permuted(prepared: Prepared, method: Method, train: Mask, count: int) -> Arr
 def permutation_test(prepared: Prepared, method: Method, observed_q2: float) -> Permutations:
     """The paper's Table 2, and the share of shuffles that do as well as the true responses.
 
-    `observed_q2` must come from nested folds, or picking the best of many settings would pass for signal. Tuning on
-    shuffled responses could always fall back on the mean, so a shuffle is credited with a Q² of at least zero.
+    `observed_q2` must come from nested folds, or picking the best of many settings would look like signal. Tuning on
+    shuffled responses could always fall back on the mean, so a shuffle is given a Q² of at least zero.
     """
     counts = (PERMUTATIONS, LEAVE_ONE_OUT_PERMUTATIONS, PERMUTATIONS)
     fit, one, fifth = (permuted(prepared, method, *run) for run in zip(schemes(prepared.data), counts, strict=True))

@@ -1,7 +1,8 @@
 """The locked file: a zip of JSON and npz, with no pickle.
 
 The zip's comment is the SHA-256 of every byte before it, so any change is refused. Known answers are replayed on
-loading, so a numerical library that computes differently is noticed too.
+loading, so a numerical library that computes differently is noticed too. An older format is upgraded in memory: its
+known answers are replayed all the same, and its digest stays that of the file.
 """
 
 import hashlib
@@ -17,11 +18,11 @@ from typing import Any, Union, get_args, get_origin, get_type_hints
 import numpy as np
 
 from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.upgrades import FORMAT, read_format, upgrade
 from qcdaemon.formats.files import read_bytes
 from qcdaemon.records.errors import Refusal, about
 from qcdaemon.records.spectra import Array, Flag, Indices
 
-FORMAT = 1
 MAX_BYTES = 1024 * 2**20
 KNOWN_ANSWERS = 5
 _SEAL = 64
@@ -52,10 +53,10 @@ def unlock(data: bytes) -> Calibration:
     try:
         contents = _unzip(data)
         document = json.loads(contents["calibration.json"], parse_constant=int)  # which refuses NaN
-        if document["format"] != FORMAT:
-            raise Refusal(f"its format is {document['format']}, and this version reads {FORMAT}. Upgrade qcdaemon.")
+        read_format(document)  # first, because a newer format may store its arrays in another way
         members = _unzip(contents["arrays.npz"])
         arrays = {name.removesuffix(".npy"): np.load(io.BytesIO(npy)) for name, npy in members.items()}
+        upgrade(document, arrays)
         calibration: Calibration = _unpack(Calibration, document["calibration"], arrays)
         _require_consistent(calibration)
         with np.errstate(all="ignore"):
@@ -78,7 +79,8 @@ def load_calibration(path: str | Path) -> Calibration:
 
 def _answers(calibration: Calibration) -> Array:
     """Values over the calibrated span, and statistics over their limits, so that one tolerance suits all."""
-    model, raw = calibration.predictor, calibration.library.raw
+    model = calibration.predictor
+    raw = calibration.library.raw
     values, statistics = model.evaluate(raw[:: max(1, len(raw) // KNOWN_ANSWERS)][:KNOWN_ANSWERS])
     return np.column_stack(
         [values / (model.high - model.low), statistics / np.where(model.limits > 0, model.limits, 1)]
@@ -86,8 +88,10 @@ def _answers(calibration: Calibration) -> Array:
 
 
 def _require_consistent(calibration: Calibration) -> None:
-    """Of what the known answers do not exercise."""
-    library, model, error = calibration.library, calibration.predictor, calibration.validation.uncertainty
+    """Check the parts that the known answers do not use."""
+    library = calibration.library
+    model = calibration.predictor
+    error = calibration.validation.uncertainty
     shapes_fit = library.training().raw.shape[1:] == model.axis.shape and len(library.measurements) == len(library.raw)
     axis_rises = (
         np.array_equal(library.axis, model.axis) and np.all(np.diff(model.axis) > 0) and np.abs(model.axis).max() < 1e30
@@ -108,16 +112,19 @@ def _pack(value: Any, arrays: dict[str, Any]) -> Any:
 
 
 def _unpack(kind: Any, value: Any, arrays: dict[str, Any]) -> Any:
-    """Led by the dataclasses' annotations, so that a file can hold nothing but what they declare."""
+    """Follows the dataclasses' annotations, so that a file can hold nothing but what they declare."""
     if type(value) is kind or (kind is float and type(value) is int):
         return kind(value)
-    origin, parts = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    parts = get_args(kind)
     if origin in (Union, UnionType):
         if value is None and NoneType in parts:
             return None
         options = [part for part in parts if part is not NoneType]
-        kind = options[0] if len(options) == 1 else {part.__name__: part for part in options}[value["type"]]
-        return _unpack(kind, value, arrays)
+        if len(options) == 1:
+            return _unpack(options[0], value, arrays)
+        by_name = {option.__name__: option for option in options}
+        return _unpack(by_name[value["type"]], value, arrays)
     if origin is tuple and isinstance(value, list):
         kinds = parts[:1] * len(value) if parts[-1] is ... else parts
         return tuple(_unpack(part, item, arrays) for part, item in zip(kinds, value, strict=True))

@@ -64,7 +64,7 @@ class Choices(Section):
     def of(cls, method: Method) -> "Choices":
         """With nothing left to choose."""
         settings = {key: getattr(method, key) for key in ("regions", "model", "scale", "response", "components")}
-        if MODELS[method.model].kernel:
+        if MODELS[method.model].has_kernel:
             settings |= {"sigma": method.sigma, "gamma": method.gamma, "taper": method.taper}
         return cls(preprocessing=method.steps, selection=method.selector, **settings)
 
@@ -75,7 +75,7 @@ class Recipe(Section):
     name: str
     constituents: tuple[str, ...] = ()  # further columns of the reference table
     search: bool = False
-    regions: tuple[tuple[float, float], ...] = Field(default=(), max_length=1)  # confines the search
+    regions: tuple[tuple[float, float], ...] = Field(default=(), max_length=1)  # limits the search
     pipeline: tuple[Choices, ...] = Field(default=(), max_length=MOST_PIPELINES)
 
     @model_validator(mode="after")
@@ -90,13 +90,12 @@ class Recipe(Section):
         """Of a recipe with nothing left to choose."""
         lines = []
         for choices in self.pipeline:
-            unused = set() if MODELS[choices.model].kernel else {"sigma", "gamma", "taper"}
+            unused = set() if MODELS[choices.model].has_kernel else {"sigma", "gamma", "taper"}
             settings = choices.model_dump(exclude=unused, exclude_none=True)
-            plain = {
-                key: value if key in ("regions", "preprocessing") or isinstance(value, str) else value[0]
-                for key, value in settings.items()
-            }
-            lines += ["", "[[pipeline]]", *(f"{key} = {json.dumps(value)}" for key, value in plain.items())]
+            lines += ["", "[[pipeline]]"]
+            for key, value in settings.items():
+                lists_options = key not in ("regions", "preprocessing") and not isinstance(value, str)
+                lines.append(f"{key} = {json.dumps(value[0] if lists_options else value)}")
         return "\n".join(lines) + "\n"
 
 

@@ -13,7 +13,7 @@ from qcdaemon.records.spectra import Array
 
 INTERVALS = 10
 MIN_POINTS = 8  # in an interval
-PAIRED = 40  # so many of the best regions are tried two together
+PAIRED = 40  # this many of the best regions are tried two together
 PROMISING = 10
 
 PLAIN_PLS = Choices(model="pls", scale=("drop",), response=("linear",), components=tuple(range(1, 21)))
@@ -55,7 +55,7 @@ def _preprocessings(points: int) -> list[tuple[str, ...]]:
 
 
 def _spans(axis: Array) -> list[tuple[Region, ...]]:
-    """Every run of equal intervals, short of the whole. Edges fall between points, so they can be written briefly."""
+    """Every run of equal intervals, except the whole. Edges fall between points, so they can be written briefly."""
     count = max(1, min(INTERVALS, len(axis) // MIN_POINTS))
     between = np.convolve(np.pad(axis, 1, "reflect", reflect_type="odd"), [0.5, 0.5], "valid")
     decimals = 1 - int(np.floor(np.log10(np.diff(axis).min())))

@@ -40,12 +40,13 @@ def thinned(data: Training) -> Training:
 
 
 def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
-    """The options tried, best first. All are screened at a middling kernel; the best few get the whole kernel grid."""
+    """The options tried, best first. All are screened at a mid-range kernel; the best few get the whole kernel grid."""
     start = Method(choices.regions, choices.preprocessing, choices.selection, choices.model)
-    model, prepared = MODELS[choices.model], Prepared(data, start)
+    model = MODELS[choices.model]
+    prepared = Prepared(data, start)
     train = k_folds(data.groups, data.y, 10 if len(data.y) <= 120 and not choices.selection else 5)
     most = max(1, min(int(train.sum(axis=1).min()) - 2, data.group_count - 3, prepared.whole[0].shape[1]))
-    counts = [1] if choices.model == "cls" else sorted({min(count, most) for count in choices.components})
+    counts = model.component_counts(min(count, most) for count in choices.components)
     fits = {
         (scale, response): Folds(prepared, replace(start, scale=scale, response=response, components=counts[-1]), train)
         for scale, response in _forms(choices, data)
@@ -62,11 +63,13 @@ def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
         return ranked(trials)[0]
 
     options = [replace(fit.method, components=count) for fit, count in product(fits.values(), counts)]
-    if not model.kernel:
+    if not model.has_kernel:
         return ranked(best([method], [0.0]) for method in options)
-    sigmas, gammas, tapers = sorted(choices.sigma), sorted(choices.gamma), sorted(choices.taper)
-    middling = [replace(method, sigma=sigmas[len(sigmas) // 2], taper=tapers[len(tapers) // 2]) for method in options]
-    leaders = ranked(best([method], gammas[2::3] or gammas) for method in middling)[:refined]
+    sigmas = sorted(choices.sigma)
+    gammas = sorted(choices.gamma)
+    tapers = sorted(choices.taper)
+    mid_range = [replace(method, sigma=sigmas[len(sigmas) // 2], taper=tapers[len(tapers) // 2]) for method in options]
+    leaders = ranked(best([method], gammas[2::3] or gammas) for method in mid_range)[:refined]
     return ranked(
         best((replace(leader.method, sigma=sigma, taper=taper) for sigma, taper in product(sigmas, tapers)), gammas)
         for leader in leaders
@@ -74,14 +77,16 @@ def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
 
 
 def _forms(choices: Choices, data: Training) -> list[tuple[str, str]]:
-    """The scales and responses that make sense here. Classical models rest on Beer's law, and so stay linear."""
-    classical = MODELS[choices.model].classical
-    scales = [
-        s
-        for s in choices.scale
-        if s == "drop" or (normalises(choices.preprocessing) and not (classical and s == "input"))
-    ]
-    responses = [r for r in choices.response if r == "linear" or (data.y.min() > 0 and not classical)]
+    """The scales and responses that make sense here. Classical models assume Beer's law, and so stay linear."""
+    classical = MODELS[choices.model].is_classical
+    possible_scales = {"drop"}
+    if normalises(choices.preprocessing):
+        possible_scales.add("restore")
+        if not classical:
+            possible_scales.add("input")
+    log_is_possible = data.y.min() > 0 and not classical
+    scales = [scale for scale in choices.scale if scale in possible_scales]
+    responses = [response for response in choices.response if response == "linear" or log_is_possible]
     if not scales:
         raise Refusal('this recipe has no size to use as its `scale` asks. Set scale = "drop", or add "snv".')
     if not responses:

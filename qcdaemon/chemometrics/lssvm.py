@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from qcdaemon.chemometrics import series
 from qcdaemon.chemometrics.algebra import rowwise
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array, Mask
-
-_ROWS_AT_ONCE = 1000  # of all folds together; more would not stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,25 +29,23 @@ def fit_lssvm(inputs: Array, y: Array, widths: Array, gamma: float) -> LsSvm:
 
 def held_out(inputs: Array, y: Array, train: Mask, gammas: Sequence[float]) -> Array:
     """Each fold's prediction of every row, (gammas, f, n), from inputs (f, n, d) over their widths and y (f, n)."""
-    predicted = np.empty((len(gammas), *train.shape))
-    step = max(1, _ROWS_AT_ONCE // train.shape[1])
-    for folds in (slice(start, start + step) for start in range(0, len(train), step)):
-        degree = series.degree_that_serves(inputs[folds], max(gammas))
-        solver = partial(series.held_out, degree) if degree else _by_kernel
-        predicted[:, folds] = solver(inputs[folds], y[folds], train[folds], gammas)
-    return predicted
-
-
-def _by_kernel(inputs: Array, y: Array, train: Mask, gammas: Sequence[float]) -> Array:
-    predicted, (left, right) = np.empty((len(gammas), *train.shape)), _factors(inputs)
-    needed = np.tri(train.shape[1], dtype=bool)  # all that is read of the kernel: exponentials are the dearest step
-    for fold, order in enumerate(np.argsort(~train, axis=1, kind="stable")):  # training rows first
-        m = int(train[fold].sum())
-        kernel, known = left[fold, order] @ right[fold, order[:m]].T, y[fold, order[:m]]
+    order = np.argsort(~train, axis=1, kind="stable")  # training rows first, so that the loop needs only slices
+    folds = np.arange(len(train))[:, None]
+    left, right = _factors(inputs[folds, order])
+    y = y[folds, order]
+    needed = np.tri(train.shape[1], dtype=bool)  # all that is read of the kernel: exponentials are slow
+    in_order = np.empty((len(gammas), *train.shape))
+    for fold, m in enumerate(train.sum(axis=1).tolist()):
+        kernel = left[fold] @ right[fold, :m].T
         np.exp(kernel, out=kernel, where=needed[:, :m])
-        for found, gamma in zip(predicted[:, fold], gammas, strict=True):
-            alpha, bias = _solve(kernel[:m].copy(), known, gamma)
-            found[order] = np.concatenate([known - alpha / gamma, kernel[m:] @ alpha + bias])
+        known = y[fold, :m]
+        for at, gamma in enumerate(gammas):
+            is_last = at == len(gammas) - 1
+            alpha, bias = _solve(kernel[:m] if is_last else kernel[:m].copy(), known, gamma)
+            in_order[at, fold, :m] = known - alpha / gamma
+            in_order[at, fold, m:] = kernel[m:] @ alpha + bias
+    predicted = np.empty_like(in_order)
+    predicted[:, folds, order] = in_order
     return predicted
 
 
@@ -68,15 +62,19 @@ def _factors(x: Array) -> tuple[Array, Array]:
 
 
 def _solve(kernel: Array, y: Array, gamma: float) -> tuple[Array, float]:
-    """The bordered system [[0, 1ᵀ], [1, K + I/γ]] [b, α] = [0, y], by one Cholesky solve. Overwrites `kernel`."""
-    from scipy.linalg.lapack import dposv
+    """The bordered system [[0, 1ᵀ], [1, K + I/γ]] [b, α] = [0, y]. Overwrites `kernel`, and reads its lower half.
+
+    With the Cholesky factor UᵀU = K + I/γ, u = U⁻ᵀ1 and v = U⁻ᵀy: b = u·v / u·u, and α = U⁻¹(v - bu).
+    """
+    from scipy.linalg.blas import dtrsv
+    from scipy.linalg.lapack import dpotrf
 
     kernel.flat[:: len(y) + 1] += 1 / gamma
-    mean = y.sum() / len(y)
-    sides = np.ones((2, len(y)))
-    sides[1] = y - mean
-    _, solved, failed = dposv(kernel.T, sides.T, overwrite_a=True, overwrite_b=True)
+    factor, failed = dpotrf(kernel.T, overwrite_a=True, clean=False)
     if failed:
         raise Refusal(f"the kernel matrix is singular at gamma = {gamma:g}. Use a smaller gamma.")
-    for_ones, for_y = solved.sum(axis=0)
-    return solved[:, 1] - for_y / for_ones * solved[:, 0], float(mean + for_y / for_ones)
+    mean = y.sum() / len(y)  # taken out of y, and added to b, to keep digits
+    u = dtrsv(factor, np.ones(len(y)), trans=1)
+    v = dtrsv(factor, y - mean, trans=1)
+    bias = (u @ v) / (u @ u)
+    return dtrsv(factor, v - bias * u), float(mean + bias)

@@ -1,11 +1,12 @@
 """The models. Each projects a spectrum onto a few scores, from which a line or an LS-SVM predicts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from qcdaemon.chemometrics.algebra import principal_axes
+from qcdaemon.chemometrics.heads import ClassicalHead, Head, KernelHead, LineHead
 from qcdaemon.chemometrics.pls import fit_pls
 from qcdaemon.records.spectra import Array
 
@@ -15,9 +16,23 @@ class Model:
     title: str
     # From centred spectra (n, p), responses (n, m) with the analyte first, and a count: the rotations (p, a).
     project: Callable[[Array, Array, int], Array]
-    kernel: bool = False
+    head: Head
     constituents: bool = False  # it uses the further responses
-    classical: bool = False  # its first score is the prediction, and changes with the count
+    fixed_components: int | None = None  # for a model that has no number to choose
+
+    @property
+    def has_kernel(self) -> bool:
+        return isinstance(self.head, KernelHead)
+
+    @property
+    def is_classical(self) -> bool:
+        return isinstance(self.head, ClassicalHead)
+
+    def component_counts(self, wanted: Iterable[int]) -> list[int]:
+        """The numbers of components to try, rising."""
+        if self.fixed_components is not None:
+            return [self.fixed_components]
+        return sorted(set(wanted))
 
 
 def latent_variables(x: Array, y: Array, count: int) -> Array:
@@ -36,7 +51,7 @@ def first_points(x: Array, y: Array, count: int) -> Array:
 def pure_spectra(x: Array, y: Array, count: int) -> Array:
     """Classical least squares: estimate K in X = CK, then unmix each spectrum into those pure spectra.
 
-    A count above 1 adds that many, less one, principal components of the residuals to K, to stand for constituents
+    A count above 1 adds count - 1 principal components of the residuals to K, to stand for constituents
     that nobody measured: the augmented form.
     """
     known = y - y.mean(axis=0)
@@ -47,11 +62,11 @@ def pure_spectra(x: Array, y: Array, count: int) -> Array:
 
 
 MODELS = {
-    "pls-lssvm": Model("PLS-LS-SVM", latent_variables, kernel=True),
-    "pls": Model("PLS", latent_variables),
-    "pls2": Model("PLS2", latent_variables, constituents=True),
-    "pcr": Model("PCR", principal_components),
-    "mlr": Model("inverse least squares", first_points),
-    "cls": Model("classical least squares", pure_spectra, constituents=True, classical=True),
-    "acls": Model("augmented classical least squares", pure_spectra, constituents=True, classical=True),
+    "pls-lssvm": Model("PLS-LS-SVM", latent_variables, KernelHead()),
+    "pls": Model("PLS", latent_variables, LineHead()),
+    "pls2": Model("PLS2", latent_variables, LineHead(), constituents=True),
+    "pcr": Model("PCR", principal_components, LineHead()),
+    "mlr": Model("inverse least squares", first_points, LineHead()),
+    "cls": Model("classical least squares", pure_spectra, ClassicalHead(), constituents=True, fixed_components=1),
+    "acls": Model("augmented classical least squares", pure_spectra, ClassicalHead(), constituents=True),
 }

@@ -20,7 +20,7 @@ def nipals(x: Array, y: Array, train: Mask, components: int, points: Mask | None
 
     X is never deflated. Each new score is instead made orthogonal to the earlier ones on the training rows, which
     is the same thing, so a component costs two matrix products for all folds together. Pass `compact(x)` when only
-    the scores are wanted. Components beyond the rank of the data are zero. `points` (f, p) confines each
+    the scores are wanted. Components beyond the rank of the data are zero. `points` (f, p) limits each
     model to its own points.
     """
     folds, (n, p) = len(train), x.shape

@@ -31,17 +31,18 @@ def snv(x: Array) -> tuple[Array, Array]:
     return (x - x.mean(axis=1, keepdims=True)) / nonzero(size)[:, None], size
 
 
-def msc(x: Array, reference: Array) -> tuple[Array, Array]:
-    """Multiplicative scatter correction, and the size of each spectrum's slope against the reference."""
-    centred, shape = x - x.mean(axis=1, keepdims=True), reference - reference.mean()
+def msc(x: Array, mean_spectrum: Array) -> tuple[Array, Array]:
+    """Multiplicative scatter correction, and the size of each spectrum's slope against the mean spectrum."""
+    centred = x - x.mean(axis=1, keepdims=True)
+    shape = mean_spectrum - mean_spectrum.mean()
     slope = rowwise(centred, shape) / nonzero(shape @ shape)
-    return centred / np.where(slope == 0, 1, slope)[:, None] + reference.mean(), np.abs(slope)
+    return centred / np.where(slope == 0, 1, slope)[:, None] + mean_spectrum.mean(), np.abs(slope)
 
 
 def detrend(x: Array) -> Array:
-    """Less the best parabola."""
-    basis = np.linalg.qr(np.vander(np.linspace(-1, 1, x.shape[1]), 3))[0]
-    return x - rowwise(rowwise(x, basis), basis.T)
+    """Subtract the best parabola."""
+    parabolas = np.linalg.qr(np.vander(np.linspace(-1, 1, x.shape[1]), 3))[0]
+    return x - rowwise(rowwise(x, parabolas), parabolas.T)
 
 
 def savitzky_golay(x: Array, window: int, derivative: int) -> Array:
@@ -68,14 +69,17 @@ def within(axis: Array, regions: Sequence[Region]) -> Mask:
 class Preprocessor:
     columns: Indices
     steps: tuple[str, ...]
-    reference: Array | None = None  # MSC's, learnt from training spectra
+    mean_spectrum: Array | None = None  # MSC's, learnt from training spectra
 
     def apply(self, raw: Array) -> tuple[Array, Array]:
         """The preprocessed region (n, p), and each spectrum's size (n,): what was divided out, or else its SD."""
         x, size = np.ascontiguousarray(raw[:, self.columns]), np.ones(len(raw))
         for name, _, window in (step.partition(":") for step in self.steps):
             if name in ("snv", "msc"):
-                x, divisor = msc(x, self.reference) if name == "msc" and self.reference is not None else snv(x)
+                if name == "msc" and self.mean_spectrum is not None:
+                    x, divisor = msc(x, self.mean_spectrum)
+                else:
+                    x, divisor = snv(x)
                 size = size * divisor
             elif name == "detrend":
                 x = self._by_stretch(detrend, x)
@@ -93,4 +97,4 @@ def fit_preprocessor(axis: Array, raw: Array, regions: Sequence[Region], steps: 
     if "msc" not in steps:
         return preprocessor
     before, _ = replace(preprocessor, steps=steps[: steps.index("msc")]).apply(raw)
-    return replace(preprocessor, reference=before.mean(axis=0))
+    return replace(preprocessor, mean_spectrum=before.mean(axis=0))

@@ -15,7 +15,7 @@ from qcdaemon.chemometrics.splitting import k_folds
 from qcdaemon.records.spectra import Array, Indices, Mask
 
 MOST_COMPONENTS = 8
-REDUNDANT = 0.99  # the correlation at which two points say the same
+REDUNDANT = 0.99  # the correlation at which two points carry the same information
 INTERVALS = 20
 GENES, POPULATION, GENERATIONS = 30, 16, 12
 
@@ -39,7 +39,7 @@ def by_correlation(x: Array, y: Array) -> Indices:
 
 
 def uve(x: Array, y: Array) -> Indices:
-    """Uninformative variable elimination: keep the points whose coefficients are steadier than 99% of added noise's."""
+    """Uninformative variable elimination: keep points whose coefficients are more stable than 99% of added noise's."""
     p, count = x.shape[1], _best_count(x, y)[1]
     noise = np.random.default_rng(0).normal(0, 1e-8 * x.std(), (len(x), max(p, 100)))
     reliability = _significance(np.hstack([x, noise]), y, count)

@@ -1,4 +1,4 @@
-"""Splits, folds and permutations. All go by group, so that replicates never sit on both sides."""
+"""Splits, folds and permutations. All go by group, so that replicates are never on both sides."""
 
 import numpy as np
 

@@ -20,7 +20,7 @@ def forward(x: Array, y: Array) -> Indices:
 def backward(x: Array, y: Array) -> Indices:
     """Drop the least significant point until all are significant.
 
-    A regression cannot start from more points than samples, so it starts from as many as it can bear, taken forward.
+    A regression cannot start from more points than samples, so it starts from as many as it can fit, chosen forward.
     """
     chosen: list[int] = []
     while _add(x, y, chosen, 1.0):
@@ -31,7 +31,7 @@ def backward(x: Array, y: Array) -> Indices:
 
 
 def stepwise(x: Array, y: Array) -> Indices:
-    """Forward, but a point that later ones make needless is dropped again."""
+    """Forward, but a point that later ones make unnecessary is dropped again."""
     chosen: list[int] = []
     for _ in range(2 * MOST_POINTS):
         if not _add(x, y, chosen, P_TO_ENTER):
@@ -45,8 +45,8 @@ def _add(x: Array, y: Array, chosen: list[int], level: float) -> bool:
 
     if len(chosen) >= max(1, min(MOST_POINTS, len(y) // 2, x.shape[1])):
         return False
-    basis = np.linalg.qr(np.column_stack([np.ones(len(y)), x[:, chosen]]))[0]
-    rest, residual = x - basis @ (basis.T @ x), y - basis @ (basis.T @ y)
+    span = np.linalg.qr(np.column_stack([np.ones(len(y)), x[:, chosen]]))[0]
+    rest, residual = x - span @ (span.T @ x), y - span @ (span.T @ y)
     squares = np.sum(rest**2, axis=0)
     gains = (residual @ rest) ** 2 / nonzero(squares) * (squares > 1e-20 * np.sum(x**2, axis=0))
     best, freedom = int(gains.argmax()), len(y) - len(chosen) - 2

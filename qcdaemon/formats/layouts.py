@@ -20,7 +20,7 @@ class Layout(Section):
     name: str
     columns: dict[str, Column]
     required: tuple[str, ...] = ()  # the columns that mark a file as this layout; by default, all
-    unit: str | None = None  # these two serve where the file has no such column
+    unit: str | None = None  # these two are used where the file has no such column
     dilution: float | None = Field(default=None, gt=0)
     skip_types: tuple[str, ...] = ("blk", "blank", "std", "standard", "lcs", "qc", "ccv", "ccb", "icv", "icb")
     section: str | None = None  # for files with no header: matches the line above each block, and captures its element

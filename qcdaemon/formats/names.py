@@ -1,4 +1,4 @@
-"""Sample ids: the pattern that says where product, batch and sample stand in a file's name."""
+"""Sample ids: the pattern that says where product, batch and sample are in a file's name."""
 
 import re
 from functools import lru_cache
@@ -24,7 +24,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def read_name(sample_id: str, pattern: str, product: str | None = None) -> SampleName | None:
-    """None if the id does not fit; `product` stands in where the pattern has none."""
+    """None if the id does not fit; `product` is used where the pattern has none."""
     found = compile_pattern(pattern).fullmatch(sample_id.strip()) if len(sample_id) <= MAX_LENGTH else None
     if not found:
         return None
@@ -36,7 +36,7 @@ def read_name(sample_id: str, pattern: str, product: str | None = None) -> Sampl
 
 
 def possible_batches(sample_id: str) -> list[str]:
-    """The parts of an id that fits no pattern that could be a batch's. They place nothing; they only bar a PASS."""
+    """The parts of an id that fits no pattern that could be a batch's. They place nothing; they only block a PASS."""
     found: list[str] = []
     for separators in ("_", "_ ", "_ .,()-"):
         parts = re.split(f"([{separators}]+)", id_key(sample_id))[:15]

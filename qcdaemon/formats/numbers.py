@@ -1,4 +1,4 @@
-"""Numbers as people type them. A guess could be wrong a thousandfold, so an ambiguous number is refused."""
+"""Numbers as people type them. A guess could be wrong by a factor of 1,000, so an ambiguous number is refused."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from qcdaemon.records.errors import Refusal
 
 _PLAIN = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
-_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)  # 1,234: a thousand and more, or one and a bit
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)  # 1,234: either 1234 or 1.234
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,'’ \xa0\u202f])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d+))?", re.ASCII)
 
 

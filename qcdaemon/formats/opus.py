@@ -1,7 +1,7 @@
 """Bruker OPUS files: a wholeness check, then brukeropus for the blocks' contents.
 
 No reader refuses a half-written file reliably: cut before its last block, a file can yield the spectrum from before
-atmospheric compensation with no error. So the directory is checked here before anything is believed.
+atmospheric compensation with no error. So the directory is checked here before anything is trusted.
 """
 
 import codecs
@@ -130,7 +130,7 @@ def _holds_parameters(code: int) -> bool:
 
 
 def _holds_points(code: int) -> bool:
-    """Single spectra, that is: reports, series and the directory set other bits."""
+    """Only single spectra count: reports, series and the directory set other bits."""
     return bool(code & 0xF) and not code & 0x3FF803F0
 
 
@@ -178,7 +178,7 @@ def _points(block: bytes, status: Parameters) -> tuple[Array, Array]:
 def _axis(first: float, last: float, count: int) -> Array:
     """Shared by all files on one grid, and so read-only."""
     if max(abs(first), abs(last)) > 1e30:
-        raise _damaged("its axis is out of all range")
+        raise _damaged("its axis is far out of range")
     x = np.linspace(first, last, count)
     x.flags.writeable = False
     return x

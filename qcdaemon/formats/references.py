@@ -31,7 +31,7 @@ Cells = dict[str, str]
 
 
 def read_references(data: bytes, name: str, layouts: Sequence[Layout] = ()) -> Upload:
-    """Rows that hold an assay come back as accepted; the site then has its say."""
+    """Rows that hold an assay come back as accepted; the site may still refuse them."""
     known = (*layouts, *SHIPPED)
     table = read_table(data, lambda row: any(layout.begins_at(row) for layout in known), _EXPECTED)
     if len(table.below) > MAX_ROWS:
@@ -72,7 +72,9 @@ class _Reader:
         return "A blank or a standard." if is_standard else ""
 
     def _assay(self, row: Row, cells: Cells) -> Assay:
-        if self._table.separator == "," and self._layout.required:  # typed by people; exports can outrun their header
+        if (
+            self._table.separator == "," and self._layout.required
+        ):  # typed by people; exports can have more cells than their header
             require_fit(row, self._table.first)
         if max(map(len, cells.values())) > MAX_CELL:
             raise Refusal(f"a cell has over {MAX_CELL} characters.")

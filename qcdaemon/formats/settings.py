@@ -37,7 +37,7 @@ def read_settings(path: Path, model: type[S], **defaults: object) -> S:
             for problem in error.errors()
             if not (problem["type"] == "too_short" and problem["input"])  # only because its items were refused
         ]
-        raise Refusal("\n".join([f"{path}: mend these settings:", *lines])) from None
+        raise Refusal("\n".join([f"{path}: fix these settings:", *lines])) from None
 
 
 def _key_path(location: tuple[int | str, ...]) -> str:

@@ -61,7 +61,7 @@ def read_text(data: bytes, path: Path) -> list[Spectrum]:
 
 
 def _in_folder(folder: Path) -> Iterator[Spectrum]:
-    """Backgrounds and unrelated files are passed over; a damaged spectrum is not."""
+    """Backgrounds and unrelated files are skipped; a damaged spectrum is not."""
     for path in sorted(folder.rglob("*")):
         if path.is_file() and not path.name.startswith((".", "~$")):
             try:
@@ -101,7 +101,7 @@ def _numbers(row: Row, cells: Iterable[str], count: int) -> Array:
         return np.array(texts, dtype=np.float64)
     except ValueError:
         wrong = next((text for text in texts if not is_number(text)), "")
-        raise Refusal(f'line {row.line}: "{wrong[:40]}" is not a number. Mend it or export the file again.') from None
+        raise Refusal(f'line {row.line}: "{wrong[:40]}" is not a number. Fix it or export the file again.') from None
 
 
 def _require_one_decimal_mark(rows: Iterable[list[str]]) -> None:

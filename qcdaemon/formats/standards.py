@@ -1,6 +1,7 @@
 """The reference table of a calibration: each sample's known concentration, group and split."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from qcdaemon.formats.numbers import Numbers
 from qcdaemon.formats.tables import columns_of, has_headings, read_table, require_fit
@@ -12,23 +13,32 @@ MAX_BYTES = 16 * 2**20
 SPLITS = ("train", "test", "challenge")
 
 
-def read_standards(data: bytes, constituents: Sequence[str] = ()) -> tuple[list[Standard], list[str]]:
-    """The standards, and a line for each row that its split leaves out."""
+@dataclass(frozen=True)
+class UnusedRow:
+    """A row whose split is none of SPLITS."""
+
+    sample_id: str
+    split: str
+
+
+def read_standards(data: bytes, constituents: Sequence[str] = ()) -> tuple[list[Standard], list[UnusedRow]]:
+    """The standards, and the rows that their split leaves out."""
     required = ["sample_id", "value", *constituents]
     table = read_table(data, lambda row: has_headings(row, required), f"header with the columns {', '.join(required)}")
     at = columns_of(table.first, {name: name for name in (*required, "group", "split", "product")})
     numbers = Numbers((row.cell(at[name]) for row in table.below for name in required[1:]), table.separator)
     standards: dict[str, Standard] = {}
-    left_out = []
+    unused = []
     for row in table.below:
-        sample_id, split = row.cell(at["sample_id"]), row.cell(at.get("split")).lower() or "train"
+        sample_id = row.cell(at["sample_id"])
+        split = row.cell(at.get("split")).lower() or "train"
         with about(f"line {row.line}"):
             if table.separator == ",":
                 require_fit(row, table.first)
             if split.isdigit():
                 raise Refusal(f'the split "{split}" is a number. If the value has a decimal comma, write a point.')
             if split not in SPLITS:
-                left_out.append(f'{sample_id}: its split is "{split}"')
+                unused.append(UnusedRow(sample_id, split))
                 continue
             if not sample_id:
                 raise Refusal("the sample_id is missing.")
@@ -42,4 +52,4 @@ def read_standards(data: bytes, constituents: Sequence[str] = ()) -> tuple[list[
                 product=id_key(row.cell(at.get("product"))),
                 constituents=tuple(numbers.read(row.cell(at[name])) for name in constituents),
             )
-    return list(standards.values()), left_out
+    return list(standards.values()), unused

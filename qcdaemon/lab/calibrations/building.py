@@ -35,10 +35,10 @@ def calibrate_files(
         raise Refusal("give the unit of the reference values, such as --unit mg/mL.")
     table = read_bytes(reference, standards.MAX_BYTES)
     with about(reference):
-        known, left_out = standards.read_standards(table, recipe.constituents)
+        known, unused = standards.read_standards(table, recipe.constituents)
     measured = read_spectra(*spectra)
     with about(reference):
-        library = gather(measured, known, left_out)
+        library = gather(measured, known, unused)
     calibration = save_calibration(build(library, recipe, unit.strip(), progress), out)
     if recipe.search:
         write_bytes(winner_path(out), (_WINNER + Recipe.model_validate_json(calibration.recipe).as_toml()).encode())
