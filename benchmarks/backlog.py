@@ -15,7 +15,7 @@ from qcdaemon.calibration.qcal import unlock
 from qcdaemon.chemometrics.preprocessing import snv, within
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.records.system import now
-from qcdaemon.store import queues
+from qcdaemon.store import outbox, queues
 from tests.support.mail_server import MailServer
 from tests.support.processes import running
 from tests.support.site import eventually
@@ -59,7 +59,7 @@ def backlog(count):
             scored = time.perf_counter() - started
             eventually(lambda: not queues.to_judge(site.lab.db, now()), 100)
             judged = time.perf_counter() - started
-            eventually(lambda: time.sleep(0.2) or not queues.unsent_mail(site.lab.db), 400)
+            eventually(lambda: time.sleep(0.2) or not outbox.unsent_mail(site.lab.db), 400)
             each = (time.perf_counter() - started - judged) / (count // 3)
             peak = service.megabytes("VmHWM")
         plain = plain_script(site)

@@ -63,7 +63,7 @@ def test_watch_a_batch_arrive(site, page, console):
     expect(page.get_by_text("Not connected")).to_be_visible()
 
 
-def test_mend_a_mistyped_name_by_keyboard(site, page, console):
+def test_fix_a_mistyped_name_by_keyboard(site, page, console):
     console("analyst")
     site.drop("DORPS_B1_1")
     go(page, "3 files held")

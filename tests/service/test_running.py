@@ -42,7 +42,7 @@ def test_real_files_from_calibration_to_the_managers_mail(data, bare_site, mail_
     assert site.records("status")[0]["spectra"] == 57
 
 
-def test_the_running_service_takes_up_settings_and_a_calibration(bare_site, qcal):
+def test_the_running_service_applies_settings_and_a_calibration(bare_site, qcal):
     with bare_site.serving():
         bare_site.drop("DRP_B1_1")
         eventually(lambda: len(bare_site.held) == 3)

@@ -4,7 +4,6 @@ import pytest
 import trustme
 from aiosmtpd.smtp import AuthResult
 
-from qcdaemon.records.errors import Refusal
 from tests.support.mail_server import MailServer
 
 
@@ -29,7 +28,7 @@ def test_a_refused_recipient_is_retried_alone_with_the_same_message_id(mailing, 
     assert first["Message-ID"] == second["Message-ID"]
 
 
-def test_mending_a_mistyped_address_redirects_what_is_waiting(mailing, mail_server):
+def test_fixing_a_mistyped_address_redirects_what_is_waiting(mailing, mail_server):
     mail_server.refused_addresses.add("manager@example.org")
     mailing.measure("DROPS_B1_1")
     mailing.edit('\nreports_to = ["manager@', '\nreports_to = ["head@')
@@ -60,9 +59,8 @@ def test_tls_checks_the_certificate_before_the_password_is_sent(site, tmp_path, 
     server.start()
     try:
         site.edit("", server.settings(security, 'user = "qc"\npassword_file = "password"'))
-        with pytest.raises(Refusal, match="CERTIFICATE_VERIFY_FAILED"):
-            site.measure("DROPS_B1_1")
-        assert not logins
+        site.measure("DROPS_B1_1")
+        assert "CERTIFICATE_VERIFY_FAILED" in site.records("status")[0]["problems"][0] and not logins
         site.edit("", 'ca_file = "ca.pem"')
         site.work()
         assert (logins, len(server.received)) == ([b"s3cret"], 1)

@@ -33,6 +33,7 @@ class Running(subprocess.Popen):
 @contextmanager
 def running(site, **options):
     """The service as a process of its own, stopped as systemd would stop it."""
+    site.wait_for_quiet_files()
     with Running(
         [*COMMAND, "run", "--config", str(site.config)], **{"stderr": subprocess.DEVNULL, **options}
     ) as service:

@@ -12,24 +12,20 @@ from click.testing import CliRunner
 from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.demo.story import write_spectra
-from qcdaemon.lab.batches.judging import judge_pending
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.checking import run_checks
-from qcdaemon.lab.intake.holds import announce_held, held_files
-from qcdaemon.lab.intake.placing import retry_held
-from qcdaemon.lab.intake.references import import_references, take_in_references
-from qcdaemon.lab.intake.spectra import take_in
+from qcdaemon.lab.intake.holds import held_files
+from qcdaemon.lab.intake.references import import_references
 from qcdaemon.lab.new_site import create_site
-from qcdaemon.lab.outgoing.publishing import publish_pending
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.accounts import add_account
 from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.system import now
-from qcdaemon.service.folder import Folder
+from qcdaemon.service.delivery import deliver
 from qcdaemon.service.running import Service
-from qcdaemon.service.sending import send_pending
-from qcdaemon.store import batches, files
+from qcdaemon.service.scoring import score_all
+from qcdaemon.store import batches
 from tests.support.mail_server import parse
 
 PASSWORD = "a password for tests"
@@ -68,7 +64,7 @@ class Site:
     def _create(self):
         create_site(self.folder, date(2020, 1, 1), simulated=True)
         self.lab = Lab.open(self.config)
-        self.edit("quiet_seconds = 0.5", "quiet_seconds = 0.1")
+        self.edit("quiet_seconds = 0.5", "quiet_seconds = 0.0")
         self.edit(f'timezone = "{self.lab.settings.site.timezone}"', 'timezone = "Europe/Berlin"')
 
     @property
@@ -109,17 +105,13 @@ class Site:
 
     def work(self):
         """What the service does, at the site's own time."""
-        record_settings(self.lab, self.now)
-        retry_held(self.lab, self.now)
-        for instrument in self.lab.settings.instrument:
-            take_in(self.lab, instrument, self.arrivals(instrument.folder), self.now)
-        take_in_references(self.lab, self.arrivals(self.folder / "references"), self.now)
-        judge_pending(self.lab, self.now)
-        announce_held(self.lab, self.now)
-        while publish_pending(self.lab, self.now):
-            pass
-        while send_pending(self.lab, self.now):
-            pass
+        score_all(self.lab, lambda: self.now)
+        deliver(self.lab, lambda: self.now)
+
+    def wait_for_quiet_files(self):
+        """A running service must, as it sees files while they are written."""
+        if "quiet_seconds = 0.0" in self.config.read_text(encoding="utf-8"):
+            self.edit("quiet_seconds = 0.0", "quiet_seconds = 0.1")
 
     def upload(self, *rows, header="sample_id,value,unit,dilution", **options):
         """A row is text, or a sample id of drops and its percentage of the label."""
@@ -160,11 +152,6 @@ class Site:
     def readings(self, batch):
         return batches.readings(self.lab.db, self.batch(batch).test)
 
-    def arrivals(self, path):
-        folder = Folder(path, 0, files.stamps(self.lab.db, str(path)), patient=False)
-        folder.scan_if_due(0)
-        return sorted(folder.ready(0, 10**6, 10**12), key=lambda arrival: arrival.name)
-
     def lines(self, batch=None):
         return [line for line in batches.lines(self.lab.db, batches.Search())[::-1] if batch in (None, line.batch)]
 
@@ -200,6 +187,7 @@ class Site:
 
     @contextmanager
     def serving(self):
+        self.wait_for_quiet_files()
         service = Service(self.config)
         thread = Thread(target=service.run)
         thread.start()

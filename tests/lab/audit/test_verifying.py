@@ -7,7 +7,9 @@ from qcdaemon.calibration.locked import Calibration
 from qcdaemon.lab.audit.verifying import verify
 from qcdaemon.lab.batches import judging
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Verdict
+from qcdaemon.quality.verdicts import RULES, judge
+from qcdaemon.records import batches as records_of_batches
+from qcdaemon.records.batches import Use, Verdict
 
 
 def faults_after(site, *statements, head=""):
@@ -60,3 +62,19 @@ def test_results_that_were_sealed_wrong_are_found_by_working_them_out_again(site
         site.measure("DROPS_B2_1", percent=90)
     message = site.command("audit", "verify", code=1).stderr
     assert "prediction of DROPS_B1_1.0" in message and "verdict of DROPS B2" in message
+
+
+def test_verdicts_of_earlier_rules_are_counted_and_not_worked_out_again(site, monkeypatch):
+    site.measure("DROPS_B1_1", replicates=4)
+    stricter = lambda evidence: replace(judge(evidence), verdict=Verdict.OOS)  # noqa: E731
+    monkeypatch.setattr("qcdaemon.lab.audit.verifying.judge", stricter)
+    assert "verdict of DROPS B1" in site.command("audit", "verify", code=1).stderr
+    monkeypatch.setattr("qcdaemon.lab.audit.verifying.RULES", RULES + 1)
+    assert "Earlier rules made 1 verdict:" in site.command("audit", "verify").stdout
+
+
+def test_rewording_what_people_read_changes_no_record(site, monkeypatch):
+    site.measure("DROPS_B1_1", replicates=4)
+    monkeypatch.setitem(records_of_batches._USE_TEXTS, Use.SPARE, "left over")
+    site.command("review", "DROPS", "B1", "--reason", "for a test")
+    assert "left over" in site.report("B1").read_text("utf-8") and site.records("audit", "verify")[0]["ok"]

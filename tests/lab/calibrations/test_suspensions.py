@@ -36,11 +36,11 @@ def test_only_a_person_lifts_a_suspension_and_only_after_a_good_check(drifted):
     with pytest.raises(Refusal, match="no OK check"):
         lift_suspension(site.lab, "iron", unsigned("impatient", site.now))
     site.simulator.gain = 1
-    site.pairs("MENDED", 6)
+    site.pairs("FIXED", 6)
     assert site.check().suspended
     site.command("lift", "--name", "iron", "--reason", "the detector was replaced")
     site.measure("DROPS_NEW_1")
-    assert (site.batch("NEW").verdict, site.batch("MENDED0").verdict) == (Verdict.PASS, Verdict.CONFIRM)
+    assert (site.batch("NEW").verdict, site.batch("FIXED0").verdict) == (Verdict.PASS, Verdict.CONFIRM)
     assert "Suspension lifted" in site.command("calibrations").stdout
 
 

@@ -18,7 +18,7 @@ def test_one_measurement_under_two_batches_names_passes_neither(site, other):
     assert "also filed under DROPS B1" in site.held[f"{other}.0"]
 
 
-def test_renaming_mends_a_misnamed_file(site):
+def test_renaming_fixes_a_misnamed_file(site):
     site.measure("DORPS_B1_1")
     assert "not a product here" in site.held["DORPS_B1_1.0"]
     for path in list(site.inbox.iterdir()):

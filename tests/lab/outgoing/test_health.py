@@ -1,6 +1,7 @@
 import os
 
-from qcdaemon.lab.outgoing.health import announce_faults, faults, remember_mounts
+from qcdaemon.lab.outgoing.faults import announce_faults
+from qcdaemon.lab.outgoing.health import faults, remember_mounts
 
 
 def test_one_alert_for_mail_that_keeps_failing_and_none_for_a_blip(site):

@@ -1,6 +1,6 @@
 import pytest
 
-from qcdaemon.lab.batches import actions
+from qcdaemon.lab.intake.reassigning import reassign
 from qcdaemon.lab.users.signing import authenticate
 from qcdaemon.records.batches import SampleName
 from qcdaemon.records.errors import NotAllowed, Refusal
@@ -17,7 +17,7 @@ def test_with_accounts_the_command_line_needs_the_password_and_the_role(site):
     assert "needs the role qa" in site.signed("analyst", "review", "DROPS", "B1", code=1).stderr
     with pytest.raises(NotAllowed):  # an analyst cannot move an OOS out of the way
         moved = [reading.measurement for reading in site.readings("B1")]
-        actions.reassign(site.lab, moved, SampleName("DROPS", "B2", 1), site.signature("analyst"), site.seen("B1"))
+        reassign(site.lab, moved, SampleName("DROPS", "B2", 1), site.signature("analyst"), site.seen("B1"))
     site.signed("analyst", "acknowledge", site.records("alerts")[0]["alert"])
     report = site.report("B1").read_text("utf-8")
     assert (
