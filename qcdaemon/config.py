@@ -2,7 +2,9 @@
 
 import os
 import re
+import socket
 from collections import Counter
+from collections.abc import Iterable
 from datetime import date
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -16,8 +18,10 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationInfo, f
 from qcdaemon.formats.layouts import Layout
 from qcdaemon.formats.names import DEFAULT_PATTERN, compile_pattern, read_name
 from qcdaemon.formats.settings import Section, read_settings
+from qcdaemon.quality.agreement import default_margin
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import SampleName, Specification
+from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience
 from qcdaemon.records.spectra import id_key
@@ -70,6 +74,7 @@ class Instrument(Section):
     product: Text | None = None
     quiet_seconds: float = Field(3, ge=0, le=3600)
     background_hours: float = Field(8, gt=0, le=1e6)
+    control_hours: float = Field(12, gt=0, le=24 * 14)
     since: date | None = None
     ignore: tuple[str, ...] = ()
 
@@ -81,6 +86,9 @@ class Instrument(Section):
 
     def read_name(self, sample_id: str) -> SampleName | None:
         return read_name(sample_id, self.names, self.product)
+
+    def measures(self, product: str) -> bool:
+        return self.product is None or id_key(self.product) == id_key(product)
 
     def ignores(self, path: str) -> bool:
         """A pattern with a slash is for the path below the folder; any other is for the file's own name."""
@@ -105,6 +113,8 @@ class Product(Section):
 
     @model_validator(mode="after")
     def _limits_make_sense(self) -> Self:
+        if id_key(self.code) == CONTROL:
+            raise Refusal(f"the code {CONTROL} is kept for control lots. Give the product another.")
         limits_of(self.specification)
         return self
 
@@ -205,6 +215,18 @@ class Console(Section):
         return f"{'https' if self.certificate else 'http'}://{self.listen}/"
 
     @property
+    def link(self) -> str:
+        """Its address, for mails."""
+        host, _, port = self.listen.rpartition(":")
+        if self.hosts:
+            host = self.hosts[0]
+        elif not self._is_loopback or self.proxy:
+            host = socket.gethostname()
+        if self.proxy:
+            return f"https://{host}/"
+        return f"{'https' if self.certificate else 'http'}://{host}:{port}/"
+
+    @property
     def trusted_hosts(self) -> list[str] | None:
         """On plain loopback, a page that points its own name at this machine must not reach the console."""
         if self.is_encrypted and not self.hosts:
@@ -266,6 +288,18 @@ class Settings(Section):
         return [
             product for product in self.specifications.values() if id_key(product.calibration) == id_key(calibration)
         ]
+
+    def margin_for(self, products: Iterable[Specification]) -> float:
+        """The bias that a check or a control tolerates, in percent: that of the tightest of these products."""
+        return self.checks.margin_percent or min(default_margin(limits_of(product)) for product in products)
+
+    def require_instrument(self, name: str) -> Instrument:
+        for instrument in self.instrument:
+            if id_key(instrument.name) == id_key(name):
+                return instrument
+        raise Refusal(
+            f'there is no instrument "{name}". The settings name: {", ".join(i.name for i in self.instrument)}.'
+        )
 
     def instrument_named(self, name: str) -> Instrument | None:
         return next((instrument for instrument in self.instrument if instrument.name == name), None)

@@ -7,7 +7,7 @@ import pytest
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
-from qcdaemon.calibration.recipe import load_recipe
+from qcdaemon.calibration.recipe import Choices, Recipe, load_recipe
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.records.checks import Outcome
 from tests.support import sets
@@ -63,6 +63,13 @@ def calibration(qcal):
     return unlock(qcal)
 
 
+@pytest.fixture(scope="session")
+def plain_qcal(calibration):
+    """Another calibration on the same spectra."""
+    recipe = Recipe(name="plain", pipeline=[Choices(regions=[(1500, 900)], model="pls", scale="restore")])
+    return lock(build(calibration.library, recipe, "mg/mL"))
+
+
 @pytest.fixture
 def bare_site(tmp_path):
     """A site with no calibration yet."""
@@ -74,6 +81,14 @@ def bare_site(tmp_path):
 @pytest.fixture
 def site(bare_site, qcal):
     bare_site.activate(qcal)
+    return bare_site
+
+
+@pytest.fixture
+def controlled(bare_site, qcal):
+    """A site under the default rules, with the control lot L1 registered and not yet measured."""
+    bare_site.activate(qcal, waive=())
+    bare_site.register_control()
     return bare_site
 
 
@@ -94,7 +109,7 @@ def busy(site):
 
 @pytest.fixture
 def drifted(site):
-    """A site with one OK check, whose next check will fail."""
+    """A site with one OK check, and then a failed one."""
     site.pairs("GOOD", 6)
     assert site.check().agreement.outcome is Outcome.OK
     site.simulator.gain = 1.035

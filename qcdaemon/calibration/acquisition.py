@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Acquisition:
     kind: str | None
     resolution: float | None
     processing: tuple[str, ...] | None
+    scans: int | None = None  # the fewest allowed
 
     @classmethod
     def of(cls, spectrum: Spectrum) -> "Acquisition":
@@ -42,12 +43,17 @@ class Acquisition:
             had = ", ".join(found.processing or ["none"])
             needed = ", ".join(self.processing or ["none"])
             return f"Its processing in OPUS was {had}; the calibration's was {needed}."
+        if spectrum.scans and self.scans and spectrum.scans < self.scans:
+            return f"It has {spectrum.scans} scans; the calibration needs {self.scans} or more."
         return ""
 
 
 def usual_acquisition(spectra: Sequence[Spectrum]) -> Acquisition:
     recorded = Counter(Acquisition.of(spectrum) for spectrum in spectra if spectrum.kind)
-    return recorded.most_common(1)[0][0] if recorded else Acquisition(None, None, None)
+    if not recorded:
+        return Acquisition(None, None, None)
+    scans = Counter(spectrum.scans for spectrum in spectra if spectrum.kind)
+    return replace(recorded.most_common(1)[0][0], scans=scans.most_common(1)[0][0])
 
 
 def common_axis(spectra: Sequence[Spectrum]) -> Array:

@@ -11,7 +11,7 @@ from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.chemometrics.pls import fit_pls, vip
 from qcdaemon.records.calibrations import Envelope, ModelDetails, Validation
-from qcdaemon.records.spectra import Prediction, Spectrum
+from qcdaemon.records.spectra import Prediction, Spectrum, serial_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,11 @@ class Calibration:
     def predict(self, spectra: Sequence[Spectrum], background_age: timedelta | None = None) -> list[Prediction]:
         """One prediction for each spectrum. A value that has flags is an estimate only, and must not be reported."""
         return self.predictor.predict(spectra, background_age)
+
+    @cached_property
+    def serials(self) -> frozenset[str]:
+        """Of the spectrometers that it was built on, where its files record one."""
+        return frozenset(filter(None, map(serial_of, self.library.measurements)))
 
     @cached_property
     def envelope(self) -> Envelope:

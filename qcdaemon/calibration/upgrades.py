@@ -36,6 +36,9 @@ def _from_1_to_2(document: Document, arrays: Arrays) -> None:
     for pipeline in document["calibration"]["predictor"]["pipelines"]:
         preprocessor = pipeline["preprocessor"]
         preprocessor["mean_spectrum"] = preprocessor.pop("reference")
+    for part in ("predictor", "library"):
+        document["calibration"][part]["acquisition"]["scans"] = None
+    document["calibration"]["validation"]["new_samples"] = []
 
 
 # By the format that each step starts from.

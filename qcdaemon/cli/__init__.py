@@ -4,10 +4,22 @@ import io
 import sys
 import warnings
 
-from qcdaemon.cli import actions, calibrations, demo, records, references, site, spectra, users
+from qcdaemon.cli import actions, calibrations, controls, demo, doubts, records, references, site, spectra, users
 from qcdaemon.cli.base import cli
 
-__all__ = ["actions", "calibrations", "demo", "main", "records", "references", "site", "spectra", "users"]
+__all__ = [
+    "actions",
+    "calibrations",
+    "controls",
+    "demo",
+    "doubts",
+    "main",
+    "records",
+    "references",
+    "site",
+    "spectra",
+    "users",
+]
 
 
 def main() -> None:

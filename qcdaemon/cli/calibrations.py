@@ -64,10 +64,15 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
 @click.argument("file", type=PATH)
 @click.option("--name", required=True, help="As the products' `calibration` setting has it.")
 @identity_options
-@click.option("--waive", type=click.Choice(["specificity"]), help="Printed, with the reason, on every report.")
+@click.option(
+    "--waive",
+    type=click.Choice(["specificity", "control"]),
+    multiple=True,
+    help="Printed, with the reason, on every report.",
+)
 @config_option
 @json_option
-def activate(file: Path, name: str, identity: Identity, waive: str | None, config: Path, as_json: bool) -> None:
+def activate(file: Path, name: str, identity: Identity, waive: tuple[str, ...], config: Path, as_json: bool) -> None:
     """Make a calibration the site's, if it passes the gates for every product that uses it.
 
     FILE is a .qcal file, or the start of the digest of one that `qcdaemon calibrations` lists.
@@ -80,7 +85,7 @@ def activate(file: Path, name: str, identity: Identity, waive: str | None, confi
     data = (not file.exists() and activating.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
     with about(file):
-        fits = activating.activate(lab, data, file.name, name, signature, waive=bool(waive))
+        fits = activating.activate(lab, data, file.name, name, signature, waive=set(waive))
     for fit in fits:
         if as_json:
             gates = {gate.name: gate.passed for gate in fit.gates}
@@ -89,6 +94,8 @@ def activate(file: Path, name: str, identity: Identity, waive: str | None, confi
             )
         else:
             click.echo(f'"{name}" is active for {fit.specification.code}. PASS window: {fit.window}.')
+    for obstacle in activating.obstacles(lab, name, now()):
+        click.echo(printable(obstacle), err=as_json)
 
 
 @cli.command()
@@ -153,16 +160,17 @@ def candidate(name: str, out: Path, include_flagged: bool, config: Path, as_json
 
 @cli.command()
 @click.option("--name", required=True, help="The suspended calibration.")
+@click.option("--instrument", help="Needed if it is suspended on more than one.")
 @identity_options
 @config_option
 @json_option
-def lift(name: str, identity: Identity, config: Path, as_json: bool) -> None:
-    """Lift a suspension, after a check that is OK."""
-    from qcdaemon.lab.calibrations.suspensions import lift_suspension
+def lift(name: str, instrument: str | None, identity: Identity, config: Path, as_json: bool) -> None:
+    """Lift a suspension on one instrument, after an OK check on samples measured since the failure."""
+    from qcdaemon.lab.calibrations.lifting import lift_suspension
+    from qcdaemon.reporting.checks import lift_message
 
     lab = open_lab(config)
-    instruments = lift_suspension(lab, name, identity.sign(lab))
-    report_done(f'The suspension of "{name}" is lifted on {", ".join(instruments)}.', as_json)
+    report_done(lift_message(lift_suspension(lab, name, identity.sign(lab), instrument)), as_json)
 
 
 def show_calibration(

@@ -39,11 +39,14 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.formats.references import MAX_BYTES
     from qcdaemon.lab.intake.references import import_references
-    from qcdaemon.reporting.checks import upload_notice
+    from qcdaemon.records.checks import Outcome
+    from qcdaemon.reporting.checks import check_notice, upload_notice
+    from qcdaemon.store import checks
 
     lab, data = open_lab(config), read_bytes(file, MAX_BYTES)
+    started = now()
     with about(file):
-        upload = import_references(lab, data, file.name, system_user(), now(), reason, dry_run)
+        upload = import_references(lab, data, file.name, system_user(), started, reason, dry_run)
     if as_json:
         rows = [{"line": row.line, "sample": row.name, "outcome": row.fate, "note": row.note} for row in upload.rows]
         print_json({**upload.counts, "layout": upload.layout, "r2": upload.curve and upload.curve.r2, "rows": rows})
@@ -53,6 +56,10 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
         )
         curve = f" The standards' R² is {upload.curve.r2:.4f}." if upload.curve else ""
         click.echo(upload_notice(upload).summary + curve + (" Nothing was changed." if dry_run else ""))
+    for check in checks.with_outcome(lab.db, Outcome.FAILED).values():
+        if check.at == started:
+            notice = check_notice(check)
+            click.echo(printable(f"{notice.word}: {notice.title}. {notice.summary}"), err=as_json)
     if not dry_run:
         deliver(lab)
 

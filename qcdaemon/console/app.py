@@ -12,7 +12,7 @@ from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 
 from qcdaemon.config import Settings
-from qcdaemon.console import access, audit, batches, bench, calibrations, references, users
+from qcdaemon.console import access, audit, batches, bench, calibrations, controls, references, users
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, may
 from qcdaemon.records.accounts import Role
@@ -82,7 +82,7 @@ def create_app(settings: Settings) -> Flask:
     CSRFProtect(app)  # after `check_access`, so that a stranger's upload is refused before it is read
     for error in (Refusal, HTTPException, sqlite3.OperationalError, OverflowError):
         app.register_error_handler(error, _explain)
-    for module in (bench, batches, references, calibrations, audit, users):
+    for module in (bench, batches, references, controls, calibrations, audit, users):
         app.register_blueprint(module.pages)
     return app
 

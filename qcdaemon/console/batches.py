@@ -117,6 +117,14 @@ def review() -> ResponseReturnValue:
     return _signed(actions.review(lab(), number("seen"), signature()))
 
 
+@pages.post("/batches/close-doubts")
+@needs(Permission.CHANGE_VERDICT)
+def close_doubts() -> ResponseReturnValue:
+    form = request.form
+    closed = actions.close_doubts(lab(), form.getlist("doubt", int), form.get("investigation", ""), signature())
+    return _signed(closed[0][1])
+
+
 def _signed(revision: Revision) -> ResponseReturnValue:
     return done(f"Signed. The batch is {revision.judgement.verdict}.", "batches.batch", test=revision.test)
 

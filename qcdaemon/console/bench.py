@@ -6,12 +6,14 @@ from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
+from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.outgoing.health import problems
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import SampleName
+from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
 from qcdaemon.reporting.rendering import asset
@@ -74,4 +76,11 @@ def _latest() -> dict[str, Any]:
         if revision := batches.latest_revision(db, test.id):
             cards.append((test, revision, limits_of(test.specification)))
     readings = batches.readings_numbered(db, cards[0][1].judgement.uses) if cards else []
-    return {"cards": cards, "readings": readings, "held": held_files(lab()), "problems": problems(lab(), now())}
+    states = [state for state in control_states(lab(), now()) if state.readiness in (Readiness.GOOD, Readiness.DUE)]
+    return {
+        "cards": cards,
+        "readings": readings,
+        "held": held_files(lab()),
+        "problems": problems(lab(), now()),
+        "controls": states,
+    }

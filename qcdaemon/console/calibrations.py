@@ -5,15 +5,17 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.console.access import done, lab, needs, signature
-from qcdaemon.lab.calibrations.activating import activate, submit
+from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, submit
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.comparing import previews
 from qcdaemon.lab.calibrations.history import calibration_histories
-from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use, lift_suspension
+from qcdaemon.lab.calibrations.lifting import lift_suspension
+from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.users.permissions import Permission
+from qcdaemon.quality.gates import WAIVABLE
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.system import now
-from qcdaemon.reporting.checks import check_notice, render_check
+from qcdaemon.reporting.checks import check_notice, lift_message, render_check
 from qcdaemon.reporting.validation import render_validation
 from qcdaemon.store import calibrations, checks
 
@@ -59,15 +61,18 @@ def validation(digest: str) -> str:
 @needs(Permission.APPROVE)
 def approve(digest: str) -> ResponseReturnValue:
     data, name = lab().db.content(_stored(digest).digest), request.form.get("name", "")
-    fits = activate(lab(), data, digest, name, signature(), waive="waive" in request.form)
+    fits = activate(
+        lab(), data, digest, name, signature(), waive=set(request.form.getlist("waive")) & {WAIVABLE, CONTROL_WAIVER}
+    )
     windows = "; ".join(f"{fit.specification.code} {fit.window}" for fit in fits)
-    return done(f"Approved and active. PASS windows: {windows}.", "calibrations.calibration", digest=digest)
+    message = " ".join([f"Approved and active. PASS windows: {windows}.", *obstacles(lab(), name, now())])
+    return done(message, "calibrations.calibration", digest=digest)
 
 
 @pages.get("/checks")
 @needs(Permission.VIEW)
 def check_history() -> str:
-    states = [(active, name, calibration_state(lab(), active.digest, name, now())) for active, name in in_use(lab())]
+    states = [(active, name, calibration_state(lab(), active, name, now())) for active, name in in_use(lab())]
     history = [(n, check, check_notice(check)) for n, check in checks.history(lab().db, limit=LATEST_CHECKS).items()]
     return render_template("console/checks.html.j2", states=states, history=history)
 
@@ -88,8 +93,8 @@ def check_report(check: int) -> str:
 @pages.post("/checks/lift")
 @needs(Permission.APPROVE)
 def lift() -> ResponseReturnValue:
-    instruments = lift_suspension(lab(), request.form.get("name", ""), signature())
-    return done(f"Signed. The suspension is lifted on {', '.join(instruments)}.", "calibrations.check_history")
+    lifted = lift_suspension(lab(), request.form.get("name", ""), signature(), request.form.get("instrument"))
+    return done(f"Signed. {lift_message(lifted)}", "calibrations.check_history")
 
 
 def _stored(digest: str) -> Calibration:

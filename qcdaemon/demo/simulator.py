@@ -65,6 +65,8 @@ class Simulator:
     def __init__(self, seed: int, start: datetime = datetime(2026, 1, 5, 8, tzinfo=UTC)) -> None:
         self.rng = np.random.default_rng(seed)
         self.clock = start
+        self.serial = "1001"
+        self.interval = timedelta(minutes=2)  # between spectra
         self.gain = 1.0  # the instrument's sensitivity; change it to simulate drift
 
     def lot(self, product: str, percent: float = 100) -> Solution:
@@ -80,7 +82,7 @@ class Simulator:
         background = self.clock
         spectra = []
         for counter in range(replicates):
-            self.clock += timedelta(minutes=2)
+            self.clock += self.interval
             spectrum = Spectrum(
                 source=f"{sample_id}.{counter}",
                 sample_id=sample_id,
@@ -88,6 +90,7 @@ class Simulator:
                 y=self._absorbance(solution).astype(np.float32).astype(np.float64),
                 kind=Kind.ABSORBANCE,
                 instrument=INSTRUMENT,
+                serial=self.serial,
                 sample_name=sample_id,
                 operator="Simulator",
                 acquired=self.clock,

@@ -14,12 +14,14 @@ from threading import Thread
 
 from qcdaemon.calibration.recipe import load_recipe
 from qcdaemon.demo.opus_writer import write_opus
-from qcdaemon.demo.simulator import Simulator, Solution, on_dirty_crystal
+from qcdaemon.demo.simulator import PRODUCTS, Simulator, Solution, on_dirty_crystal
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.building import calibrate_files
 from qcdaemon.lab.calibrations.candidates import build_candidate
 from qcdaemon.lab.calibrations.checking import run_checks
-from qcdaemon.lab.calibrations.suspensions import lift_suspension
+from qcdaemon.lab.calibrations.control_state import control_states
+from qcdaemon.lab.calibrations.lifting import lift_suspension
+from qcdaemon.lab.intake.controls import add_lot, record_maintenance
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.new_site import create_site
 from qcdaemon.lab.outgoing.publishing import write_index
@@ -29,17 +31,20 @@ from qcdaemon.lab.users.accounts import add_account
 from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
+from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice
 from qcdaemon.service.running import Service
-from qcdaemon.store import batches, files, notices, outbox, queues
+from qcdaemon.store import batches, checks, files, notices, outbox, queues
 from qcdaemon.store.database import SERVICE
 
 SEED = 2019
 SECONDS_A_SPECTRUM = 4
 DRIFTED_GAIN = 1.035
+CONTROL_LOT = "L1"
+BATCHES_A_CONTROL = 40
 _MARKER = ".qcdaemon-demo"
 _TIMEOUT = 60
 
@@ -50,6 +55,7 @@ class Demo:
         self.folder, self.say = folder, say
         self.simulator = Simulator(SEED, start=now().replace(microsecond=0) - timedelta(hours=20))
         self.config = create_site(folder, self.simulator.clock.date() - timedelta(days=1), simulated=True)
+        self._control = PRODUCTS["DROPS"]
         self.stories: dict[str, str] = {}  # by batch
 
     def calibrate(self) -> None:
@@ -65,6 +71,8 @@ class Demo:
             signature = unsigned("First calibration of the simulated lab", now())
             for fit in activate(lab, (home / "iron.qcal").read_bytes(), "iron.qcal", "iron", signature):
                 self.say(f"Activated: {fit.specification.code} passes at {fit.window}")
+            signature = unsigned("A retained batch, valued by AAS", now())
+            add_lot(lab, CONTROL_LOT, "iron", f"{self._control.iron} mg/mL", None, signature)
 
     @contextmanager
     def serving(self) -> Iterator[Service]:
@@ -79,7 +87,8 @@ class Demo:
 
     def measure_batches(self) -> None:
         lot = self.simulator.lot
-        self.say("The service is running; measuring batches")
+        self.say("The service is running; measuring the control, then batches")
+        self.measure_control()
         for batch, percent in (("B24011", 100.4), ("B24012", 99.1), ("B24013", 101.2), ("B24014", 99.8)):
             self.measure("DROPS", batch, lot("DROPS", percent), f"good, at {percent}%")
         self.measure("SYRUP", "S24101", lot("SYRUP", 100.6), "good, at 100.6%")
@@ -91,17 +100,24 @@ class Demo:
         self.wait()
 
     def check_and_drift(self) -> None:
-        """A good check; then the instrument grows 3.5% more sensitive, which no spectrum can reveal but AAS does."""
+        """A good check; then the instrument grows 3.5% more sensitive, which AAS and the next control show."""
         self.assay_batches("B241", "Eight AAS results are uploaded")
         self.simulator.gain = DRIFTED_GAIN
         self.assay_batches("B242", "The instrument drifts, and eight more are uploaded")
         self.measure("DROPS", "B24301", self.simulator.lot("DROPS", 98), "good, but after the failed check")
         self.wait()
+        self.measure_control()
+        self.measure("DROPS", "B24302", self.simulator.lot("DROPS", 98), "good, but after the failed control")
+        self.wait()
         with Lab.open(self.config) as lab:
             candidate = build_candidate(lab, "iron", self.folder / "calibration" / "candidate.qcal")
+            (control,) = control_states(lab, now())
             send_weekly_digest(lab, now())
+        self.say(control.text)
         active, new = candidate.comparison.errors
-        self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; a person decides")
+        gates = {gate.name for fit in candidate.fits for gate in fit.gates if not gate.passed}
+        outcome = f"it fails the gate of {' and '.join(sorted(gates))}" if gates else "it meets the gates"
+        self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; {outcome}")
         self.wait()
 
     def verdicts(self) -> list[tuple[str, str, str, str, str | None]]:
@@ -119,7 +135,12 @@ class Demo:
 
     def open_console(self, port: int) -> str:
         """Fix the instrument, lift the suspension, and add an account for each role. Returns their password."""
+        with Lab.open(self.config) as lab:
+            record_maintenance(lab, "vertex70", unsigned("The simulated detector was replaced", now()))
         self.simulator.gain = 1
+        self.simulator.clock = now() + timedelta(milliseconds=1)  # the story has caught up with the present
+        self.simulator.interval = timedelta(milliseconds=2)
+        self.measure_control()
         self.assay_batches("B244", "The instrument is fixed, and eight more are uploaded")
         password = secrets.token_urlsafe(9)
         with Lab.open(self.config) as lab:
@@ -134,6 +155,9 @@ class Demo:
     def keep_measuring(self) -> None:
         """A spectrum every few seconds, until interrupted. Now and then a batch is low, or misnamed."""
         for number in itertools.count(1):
+            if number % BATCHES_A_CONTROL == 0:
+                self.simulator.clock = now()
+                self.measure_control()
             product = "SYRUP" if number % 4 == 0 else "DROPS"
             solution = self.simulator.lot(product, 90 if number % 7 == 3 else self.simulator.rng.normal(100, 1.2))
             for spectrum in self.simulator.measure(
@@ -150,13 +174,22 @@ class Demo:
             write_spectra(self.folder / "inbox", self.simulator.measure(f"DROPS_{series}{number:02}_1", solution))
             # Diluted 5,000-fold from the product, so 2,500-fold from the crystal's solution.
             rows.append(f"DROPS_{series}{number:02}_1,{self.simulator.assay(solution) / 2.5:.3f},mg/L,5000")
+        self.wait()
         (self.folder / "references" / f"simulated-aas-{series}.csv").write_text(
             "\n".join(rows) + "\n", encoding="utf-8"
         )
         self.wait()
         with Lab.open(self.config) as lab:
-            (check,) = run_checks(lab, SERVICE, now()).values()
+            check = next(iter(checks.history(lab.db).values()), None)
+            if check is None or not any(series in pair.name for pair in check.pairs):  # a failure does not wait
+                (check,) = run_checks(lab, SERVICE, now()).values()
         self.say(f"{story}: {check_notice(check).word}. {check_notice(check).summary}")
+
+    def measure_control(self) -> None:
+        runs = len(list((self.folder / "inbox").glob(f"{CONTROL}_*.0")))
+        write_spectra(
+            self.folder / "inbox", self.simulator.measure(f"{CONTROL}_{CONTROL_LOT}_{runs + 1}", self._control)
+        )
 
     def measure(self, product: str, batch: str, solution: Solution, story: str) -> None:
         self.stories[batch] = story

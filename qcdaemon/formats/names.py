@@ -4,12 +4,18 @@ import re
 from functools import lru_cache
 
 from qcdaemon.records.batches import SampleName
+from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 
 DEFAULT_PATTERN = "{product}_{batch}_{sample}"
 MAX_LENGTH = 255
 _FIELDS = {"{product}": r"(?P<product>[^_]+?)", "{batch}": r"(?P<batch>.+)", "{sample}": r" *(?P<sample>[0-9]{1,9}) *"}
+
+
+LOT = re.compile(r"[^_/\\]{1,60}")
+_CONTROL = re.compile(rf"{CONTROL}_({LOT.pattern})(?:_ *([0-9]{{1,9}}))?", re.IGNORECASE)
+_INSTRUMENT_TEST = re.compile(r"poly[ _-]?styr|^(ps|ovp|oq|pq)(?![a-z])", re.IGNORECASE)
 
 
 @lru_cache(maxsize=32)
@@ -24,7 +30,9 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def read_name(sample_id: str, pattern: str, product: str | None = None) -> SampleName | None:
-    """None if the id does not fit; `product` is used where the pattern has none."""
+    """None if the id does not fit; `product` is used where the pattern has none. A control has its own."""
+    if (control := _CONTROL.fullmatch(sample_id.strip())) and control[1].strip():
+        return SampleName(CONTROL, control[1].strip(), int(control[2] or 1))
     found = compile_pattern(pattern).fullmatch(sample_id.strip()) if len(sample_id) <= MAX_LENGTH else None
     if not found:
         return None
@@ -33,6 +41,11 @@ def read_name(sample_id: str, pattern: str, product: str | None = None) -> Sampl
         fields.get("product", product or "").strip(), fields["batch"].strip(), int(fields.get("sample", 1))
     )
     return name if name.product and name.batch else None
+
+
+def names_an_instrument_test(sample_id: str) -> bool:
+    """A polystyrene film, or another test of OPUS's own qualification."""
+    return bool(_INSTRUMENT_TEST.search(sample_id))
 
 
 def possible_batches(sample_id: str) -> list[str]:

@@ -2,18 +2,21 @@
 
 import json
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
-from qcdaemon.config import Settings, load_settings
+from qcdaemon.config import Instrument, Settings, load_settings
+from qcdaemon.records.batches import Test
 from qcdaemon.records.reports import Letterhead
+from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import audit, files, outbox
 from qcdaemon.store.database import Database
 
 DATABASE = "qcdaemon.sqlite"
+CLOCK_TOLERANCE = timedelta(hours=2)
 _MOST_CALIBRATIONS = 16
 _calibrations: dict[str, Calibration] = {}  # by digest, for all threads
 
@@ -42,6 +45,23 @@ class Lab:
                 _calibrations.clear()
             found = _calibrations[digest] = unlock(self.db.content(digest))
         return found
+
+    def instrument(self, name: str) -> Instrument:
+        """One that has left the settings gets the first one's."""
+        return self.settings.instrument_named(name) or self.settings.instrument[0]
+
+    def link_to(self, test: Test, revision: int) -> str:
+        """For a mail: the batch's page in the console, or else its report's file."""
+        if console := self.settings.console:
+            return f"{console.link}batches/{test.id}"
+        return (
+            self.settings.site.reports / report_path(test.id, test.product, test.label, test.opened, revision)
+        ).as_uri()
+
+    def instrument_time(self, instrument: str, now: datetime) -> datetime:
+        """`now`, but after all that the instrument has measured so far, since its clock may be ahead of ours."""
+        last = files.last_measured(self.db, instrument, now + CLOCK_TOLERANCE)
+        return max(now, last) if last else now
 
     def letterhead(self) -> Letterhead:
         site = self.settings.site

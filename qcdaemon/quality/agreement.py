@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import groupby
 from statistics import fmean, linear_regression, median, stdev
 
 from qcdaemon.quality.limits import Limits
-from qcdaemon.records.checks import Agreement, Outcome, Pair, Spread
+from qcdaemon.records.calibrations import Uncertainty
+from qcdaemon.records.checks import Agreement, Failure, Outcome, Pair, Spread
 
 MIN_PAIRS = 6
 RUN = 9
+IN_A_ROW = 3  # so many pairs of one product beyond the margin fail it
 MIN_RANGE_FOR_SLOPE = 1.2  # the highest reference over the lowest
 
 
@@ -18,30 +23,55 @@ def default_margin(limits: Limits) -> float:
 
 
 def assess(pairs: Sequence[Pair], margin: float, earlier: Sequence[Pair] = ()) -> Agreement:
-    """Pairs are in order of measurement. A failure must hold without the farthest pair, which may be a typing error."""
+    """Pairs are in order of measurement. `earlier` are from the checks before, so that a run can begin there."""
+    agreement = _all_together(pairs, margin, earlier)
+    failures = list(agreement.failures)
+    reasons = list(agreement.reasons) if failures else []
+    spared = []
+    for product in sorted({pair.product for pair in pairs}):
+        own = [pair for pair in pairs if pair.product == product]
+        if beyond := _beyond_in_a_row(own, [pair for pair in earlier if pair.product == product], margin):
+            bias = fmean(pair.percent for pair in beyond)
+            failures.append(Failure(product, bias))
+            what = f"{product} pairs" if product else "pairs"
+            reasons.append(f"{len(beyond)} {what} in a row are beyond the margin of ±{margin:.2f} %, at {bias:+.2f} %.")
+        elif not agreement.failures and abs(own[-1].percent) <= margin:
+            spared.append(product)
+    if not failures:
+        return agreement
+    return replace(
+        agreement,
+        outcome=Outcome.FAILED,
+        conclusive=True,
+        reasons=tuple(reasons),
+        failures=tuple(failures),
+        spared=tuple(spared),
+    )
+
+
+def bias_is_inside(found: Spread, margin: float) -> bool:
+    return abs(found.bias) + found.half_90 <= margin
+
+
+def _all_together(pairs: Sequence[Pair], margin: float, earlier: Sequence[Pair]) -> Agreement:
+    """A failure must hold without the farthest pair, which may be a typing error."""
     if len(pairs) < MIN_PAIRS:
         reason = f"A check needs {MIN_PAIRS} pairs and has {len(pairs)}; they are kept for the next one."
         return Agreement(Outcome.INSUFFICIENT, False, (reason,), margin, spread(pairs) if len(pairs) > 1 else None)
     middle = median(pair.percent for pair in pairs)
     farthest = max(range(len(pairs)), key=lambda n: abs(pairs[n].percent - middle))
-    whole, trimmed = spread(pairs), spread([*pairs[:farthest], *pairs[farthest + 1 :]])
-    bias_is_inside = abs(whole.bias) + whole.half_90 <= margin
-
-    outcome, reasons = Outcome.FAILED, list(_failures(trimmed, margin))
-    if not reasons:
-        odd = pairs[farthest]
-        if not abs(odd.percent - trimmed.bias) <= 4 * trimmed.validated_sd:
-            reasons.append(f"{odd.name} differs by {odd.percent:+.1f} %, far from the others. Check its AAS result.")
-        if not bias_is_inside:
-            interval = f"{whole.bias:+.2f} ± {whole.half_90:.2f} % (90% interval)"
-            reasons.append(f"The bias, {interval}, is not shown to be inside ±{margin:.2f} %.")
-        if not whole.p > 0.01:
-            reasons.append(_scatter(whole))
-        reasons += run_rules(pairs, earlier)
+    whole = spread(pairs)
+    trimmed = _trimmed_spread([*pairs[:farthest], *pairs[farthest + 1 :]])
+    failures = dict(_failures(trimmed, margin))
+    if failures:
+        outcome = Outcome.FAILED
+        reasons = list(failures.values())
+    else:
+        reasons = [*_warnings(pairs[farthest], whole, trimmed, margin), *run_rules(pairs, earlier)]
         outcome = Outcome.WARNING if reasons else Outcome.OK
     return Agreement(
         outcome=outcome,
-        conclusive=outcome is Outcome.FAILED or bias_is_inside,
+        conclusive=bool(failures) or bias_is_inside(whole, margin),
         reasons=tuple(reasons),
         margin=margin,
         all_pairs=whole,
@@ -49,7 +79,43 @@ def assess(pairs: Sequence[Pair], margin: float, earlier: Sequence[Pair] = ()) -
         farthest=farthest,
         slope=_slope(pairs),
         within_u=fmean(abs(pair.predicted - pair.reference) <= pair.uncertainty for pair in pairs),
+        failures=tuple(failures),
     )
+
+
+def _beyond_in_a_row(pairs: Sequence[Pair], earlier: Sequence[Pair], margin: float) -> list[Pair]:
+    """The latest run of one product's pairs that are all beyond the margin on one side, if it is long enough."""
+    series = sorted([*earlier, *pairs], key=lambda pair: pair.acquired)
+    found: list[Pair] = []
+    for side, group in groupby(series, key=lambda pair: (pair.percent > margin) - (pair.percent < -margin)):
+        run = list(group)
+        if side and len(run) >= IN_A_ROW and any(pair in pairs for pair in run):
+            found = run
+    return found
+
+
+def _trimmed_spread(kept: Sequence[Pair]) -> Spread:
+    """Without the farthest pair the SD is too small, and Student's interval with it: 85% for 95%, at six pairs.
+
+    The factor that restores both intervals' coverage was fitted to simulated normal pairs, from 6 to 100 of them.
+    """
+    found = spread(kept)
+    factor = 1 + 2.05 / (len(kept) + 1) ** 0.74
+    return replace(found, half_90=factor * found.half_90, half_95=factor * found.half_95)
+
+
+def _warnings(odd: Pair, whole: Spread, trimmed: Spread, margin: float) -> Iterator[str]:
+    if not abs(odd.percent - trimmed.bias) <= 4 * trimmed.validated_sd:
+        yield f"{odd.name} differs by {odd.percent:+.1f} %, far from the others. Check its AAS result."
+    if not bias_is_inside(whole, margin):
+        interval = f"{whole.bias:+.2f} ± {whole.half_90:.2f} % (90% interval)"
+        yield f"The bias, {interval}, is not shown to be inside ±{margin:.2f} %."
+    if not whole.p > 0.01:
+        yield _scatter(whole)
+
+
+def pair_of(name: str, acquired: datetime, predicted: float, known: float, model: Uncertainty, product: str) -> Pair:
+    return Pair(name, acquired, predicted, known, model.sd(known), model.at(predicted), product=product)
 
 
 def spread(pairs: Sequence[Pair]) -> Spread:
@@ -79,12 +145,13 @@ def run_rules(pairs: Sequence[Pair], earlier: Sequence[Pair] = ()) -> list[str]:
     return [f'The run rule "{rule}" fired at {name}.' for rule, name in fired.items()]
 
 
-def _failures(trimmed: Spread, margin: float) -> Iterator[str]:
+def _failures(trimmed: Spread, margin: float) -> Iterator[tuple[Failure, str]]:
     if abs(trimmed.bias) > max(margin, trimmed.half_95):
         bias = f"{trimmed.bias:+.2f} ± {trimmed.half_95:.2f} %"
-        yield f"Even without the farthest pair the bias is {bias}, beyond the margin of ±{margin:.2f} %."
+        reason = f"Even without the farthest pair the bias is {bias}, beyond the margin of ±{margin:.2f} %."
+        yield Failure("", trimmed.bias), reason
     if trimmed.sd > margin and trimmed.p < 0.001:
-        yield _scatter(trimmed)
+        yield Failure("", None), _scatter(trimmed)
 
 
 def _scatter(found: Spread) -> str:

@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from datetime import UTC, datetime
 from statistics import fmean
 
+from qcdaemon.quality.agreement import MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Specification
 from qcdaemon.records.calibrations import Estimate, Gate, Standard, Validation
@@ -49,6 +51,7 @@ def product_gates(validation: Validation, specification: Specification) -> list[
             "Calibrate with more or stronger samples, better reference values, or another recipe.",
         ),
         _specificity(validation, challenges, (low + high) / 2, false_pass),
+        *([_agreement(validation, default_margin(limits))] if validation.new_samples else []),
     ]
 
 
@@ -84,6 +87,25 @@ def pass_window(validation: Validation, specification: Specification) -> tuple[f
         low = float(limits.low) + validation.uncertainty.at(low / factor) * factor
         high = float(limits.high) - validation.uncertainty.at(high / factor) * factor
     return low, high
+
+
+def _agreement(validation: Validation, margin: float) -> Gate:
+    """If the instrument has changed, a candidate fits its old data well and still reads the new samples wrongly."""
+    no_time = datetime.min.replace(tzinfo=UTC)
+    pairs = [pair_of(s.name, no_time, s.found, s.known, validation.uncertainty, "") for s in validation.new_samples]
+    latest = pairs[-MIN_PAIRS:]
+    remedy = "Add AAS results for more batches. If the instrument has changed, measure a new calibration set."
+    if len(latest) < 2:
+        return Gate("agreement", False, "One new sample cannot show a bias.", remedy)
+    found = spread(latest)
+    finding = (
+        f"Each left out in turn, the latest {len(latest)} new samples are {found.bias:+.2f} ± {found.half_90:.2f} % "
+        f"off (90% interval); the margin is ±{margin:.2f} %."
+    )
+    agreement = assess(pairs, margin)
+    if agreement.failures:
+        finding += f" {agreement.reasons[0]}"
+    return Gate("agreement", bias_is_inside(found, margin) and not agreement.failures, finding, remedy)
 
 
 def _permutation(validation: Validation) -> Gate:

@@ -82,3 +82,8 @@ def limits_of(specification: Specification) -> Limits:
             f"the limits {limits} do not include the label claim. Give both on the one basis, {limits.basis}."
         )
     return limits
+
+
+def corrected(value: float, bias: float) -> float:
+    """What an instrument that reads `bias` percent high should have read."""
+    return value / max(1 + bias / 100, 1e-9)

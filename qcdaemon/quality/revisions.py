@@ -19,19 +19,20 @@ class Situation:
     is_changed: bool  # in any way, since the last stored judgement
     was_reported: bool  # the test has a revision
     is_news: bool  # its verdict or a result differs from that revision's
-    is_signed: bool  # there is a signature to put on a report
+    adds_history: bool  # there is a signature or a doubt that no report has yet
     is_waiting: bool  # it is INCOMPLETE, and the analyst still has time
 
 
 def step_for(situation: Situation) -> Step:
-    if not situation.was_reported and not situation.is_waiting:
-        if situation.verdict is Verdict.WITHDRAWN:
-            return Step.ISSUE  # nobody has heard of this batch
+    if situation.was_reported:
+        if situation.is_news:
+            return Step.ISSUE_AND_MAIL  # at once, even if it is now INCOMPLETE: someone may be acting on the old one
+        if situation.adds_history:
+            return Step.ISSUE
+    elif situation.verdict is Verdict.WITHDRAWN:
+        return Step.ISSUE  # nobody has heard of this batch
+    elif not situation.is_waiting:
         return Step.ISSUE_AND_MAIL
-    if situation.was_reported and situation.is_news:
-        return Step.ISSUE if situation.is_waiting else Step.ISSUE_AND_MAIL
-    if situation.was_reported and situation.is_signed:
-        return Step.ISSUE
     return Step.STORE if situation.is_changed else Step.NOTHING
 
 
@@ -55,7 +56,12 @@ def what_changed(reported: Revision, judgement: Judgement, unit: str) -> str:
     after = summary(judgement, unit)
     if before != after:
         return f"Revision {reported.number} was {before}; it is now {after}."
-    what = "a sample's result changed" if is_news(reported.judgement, judgement) else "a signature was added"
+    if is_news(reported.judgement, judgement):
+        what = "a sample's result changed"
+    elif reported.judgement.doubts != judgement.doubts:
+        what = "a doubt was raised or closed"
+    else:
+        what = "a signature was added"
     return f"Still {after}, as in revision {reported.number}; {what}."
 
 

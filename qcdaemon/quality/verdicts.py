@@ -1,17 +1,19 @@
 """The verdict: a pure function of a test's stored records."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from qcdaemon.quality.limits import Limits, limits_of
+from qcdaemon.quality.limits import Limits, exact, limits_of
 from qcdaemon.quality.samples import Sample
 from qcdaemon.records.batches import Judgement, Reading, Result, Specification, Use, Verdict
+from qcdaemon.records.controls import Proof
+from qcdaemon.records.doubts import Doubt
 from qcdaemon.records.spectra import Flag
 from qcdaemon.records.words import counted
 
 # Stored with each judgement. Raise it with any change that could give the same evidence another verdict or result.
-RULES = 1
+RULES = 2
 
 WORST_FIRST = (Verdict.OOS, Verdict.INVALID, Verdict.INCOMPLETE, Verdict.CONFIRM, Verdict.PASS)
 _NEXT_STEPS = {
@@ -32,6 +34,8 @@ class Evidence:
     cautions: Sequence[str] = ()  # reasons outside the spectra not to PASS
     settled: bool = False  # by an AAS result that is among the references
     floor: Verdict | None = None  # the worst verdict reported so far
+    proofs: Mapping[int, Proof] = field(default_factory=dict)  # by reading; with none, the spectra alone are judged
+    doubts: Sequence[Doubt] = ()  # that are open
 
     @property
     def limits(self) -> Limits:
@@ -77,6 +81,9 @@ def judge(evidence: Evidence) -> Judgement:
     if evidence.floor and is_worse(evidence.floor, worst.verdict):
         worst = _reported_before(evidence.floor)
         findings.insert(0, worst)
+    if worst.verdict is Verdict.PASS and any(sample.waits_for_control for sample in samples):
+        worst = _Finding(Verdict.INCOMPLETE, "No control run vouches for its spectra yet.", step="Measure the control.")
+        findings.append(worst)
 
     uses = {reading.id: use for reading in evidence.readings if (use := evidence.set_aside(reading))}
     for sample in samples:
@@ -93,6 +100,8 @@ def judge(evidence: Evidence) -> Judgement:
         needed=samples_needed * evidence.specification.replicates,
         references=tuple(evidence.references),
         settled=evidence.settled,
+        proofs=dict(evidence.proofs),
+        doubts=tuple(doubt.id for doubt in evidence.doubts),
     )
 
 
@@ -101,7 +110,10 @@ def samples_of(evidence: Evidence) -> list[Sample]:
     for reading in evidence.readings:
         if not evidence.set_aside(reading):
             by_number[reading.sample].append(reading)
-    return [Sample(number, by_number[number], evidence.specification, evidence.unit) for number in sorted(by_number)]
+    return [
+        Sample(number, by_number[number], evidence.specification, evidence.unit, evidence.proofs)
+        for number in sorted(by_number)
+    ]
 
 
 def _sample_findings(sample: Sample) -> Iterator[_Finding]:
@@ -129,6 +141,8 @@ def _no_result(sample: Sample) -> Iterator[_Finding]:
         yield _Finding(Verdict.INVALID, f"Sample {number} has {len(sample.suspect)} flagged spectra ({flags}).")
     elif not sample.is_complete:
         reason = f"Sample {number} has {len(sample.counted)} of the {sample.size} unflagged spectra that it needs."
+        if sample.lost:
+            reason += f" No control run can vouch for {len(sample.lost)} more."
         yield _Finding(Verdict.INCOMPLETE, reason, step=_measure_more(sample))
     if sample.is_complete and not sample.result:
         scatter = f"RSD {sample.rsd_percent:.2f} %; the limit is {sample.rsd_limit:g} %"
@@ -140,6 +154,12 @@ def _not_certain(sample: Sample, result: Result) -> Iterator[_Finding]:
     uncertainty = result.uncertainty or 0
     if not limits.clear(result.value, uncertainty):
         reason = f"Sample {sample.number} is {result.text} {limits.unit}, within its uncertainty of a limit ({limits})."
+        yield _Finding(Verdict.CONFIRM, reason)
+    elif not limits.clear(value := sample.corrected_value(), uncertainty):
+        reason = (
+            f"Corrected by its control run's deviation, sample {sample.number} is {limits.result(exact(value)).text} "
+            f"{limits.unit}, which is not inside the limits by its uncertainty."
+        )
         yield _Finding(Verdict.CONFIRM, reason)
     for reading in sample.spare:
         spare = sample.mean([reading])
@@ -158,6 +178,14 @@ def _batch_findings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[_
         yield _Finding(Verdict.INCOMPLETE, reason, step="Prepare and measure another sample.")
     for caution in evidence.cautions:
         yield _Finding(Verdict.CONFIRM, caution)
+    for doubt in evidence.doubts:
+        yield _Finding(Verdict.CONFIRM, f"Doubt {doubt.id}: {doubt.ground.text}", step=_doubt_step(doubt))
+
+
+def _doubt_step(doubt: Doubt) -> str:
+    if doubt.ground.needs_investigation:
+        return f"Hold the batch and investigate; QA can then close doubt {doubt.id}."
+    return f"Confirm by AAS, or have QA close doubt {doubt.id}."
 
 
 def _reported_before(floor: Verdict) -> _Finding:
@@ -194,6 +222,8 @@ def _measure_more(sample: Sample) -> str:
     missing = counted(sample.size - len(sample.counted), "more spectrum", "more spectra")
     what = f"{missing} of sample {sample.number}"
     latest = sample.readings[-1].prediction
+    if sample.readings[-1] in sample.lost:
+        return f"After a good control run, measure {what}."
     if latest.mismatch:
         return f"With the right experiment file and a fresh background, measure {what}."
     if latest.flags:

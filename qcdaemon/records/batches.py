@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.checks import CalibrationStatus
-from qcdaemon.records.spectra import Prediction, id_key
+from qcdaemon.records.controls import CONTROL, Proof, Spectrometer
+from qcdaemon.records.spectra import Prediction, id_key, serial_of
 
 
 class Verdict(StrEnum):
@@ -49,6 +50,11 @@ class SampleName:
     def key(self) -> tuple[str, str]:
         return id_key(self.product), id_key(self.batch)
 
+    @property
+    def is_control(self) -> bool:
+        """Its `batch` is then the lot."""
+        return id_key(self.product) == CONTROL
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -65,6 +71,11 @@ class Reading:
     operator: str = ""
     invalidated: bool = False
     settled: bool = False  # the batch was settled by AAS after it was measured
+    first_entry: int = 0  # in the audit trail: when its file was taken in
+
+    @property
+    def spectrometer(self) -> Spectrometer:
+        return Spectrometer(self.instrument, serial_of(self.measurement))
 
 
 class Use(StrEnum):
@@ -76,6 +87,7 @@ class Use(StrEnum):
     FLAGGED = "flagged"
     INVALIDATED = "invalidated"
     SETTLED = "settled"
+    NOT_VOUCHED = "not_vouched"
 
     @property
     def text(self) -> str:
@@ -89,6 +101,7 @@ _USE_TEXTS = {
     Use.FLAGGED: "flagged",
     Use.INVALIDATED: "invalidated",
     Use.SETTLED: "replaced by AAS",
+    Use.NOT_VOUCHED: "not used: no control vouches for it",
 }
 
 
@@ -124,6 +137,8 @@ class Judgement:
     needed: int
     references: tuple[Result, ...] = ()
     settled: bool = False
+    proofs: dict[int, Proof] = field(default_factory=dict)  # by reading
+    doubts: tuple[int, ...] = ()  # that were open
 
 
 @dataclass(frozen=True)
@@ -132,6 +147,7 @@ class Activation:
     name: str
     digest: str
     waived: bool  # the specificity gate
+    control_waived: bool
     signature: SignedAction
 
 
@@ -186,6 +202,7 @@ class BatchLine:
     unit: str
     spectra: int
     revision: int
+    doubts: tuple[int, ...]  # that are open
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,15 @@ class Permutations:
 
 
 @dataclass(frozen=True)
+class NewSample:
+    """One that a candidate added to the older calibration's data, as predicted with its batch left out."""
+
+    name: str
+    known: float
+    found: float
+
+
+@dataclass(frozen=True)
 class Validation:
     recipe: str
     unit: str
@@ -98,6 +107,7 @@ class Validation:
     estimates: tuple[Estimate, ...]
     left_out: tuple[str, ...]
     ranking: tuple[tuple[str, float], ...]  # the best candidates and their RMSECV during tuning
+    new_samples: tuple[NewSample, ...] = ()  # in order of measurement
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ class Pair:
     reference_uncertainty: float = 0.0
     references: tuple[int, ...] = ()
     measurements: tuple[str, ...] = ()
+    product: str = ""
 
     @property
     def percent(self) -> float:
@@ -56,6 +57,26 @@ class Spread:
 
 
 @dataclass(frozen=True)
+class Failure:
+    """One way in which a check failed."""
+
+    product: str  # empty if it is of all pairs together
+    bias: float | None  # None for a failure on scatter, which no correction undoes
+    since: datetime | None = None  # spectra measured after this are at risk; None for all
+
+
+@dataclass(frozen=True)
+class PassedBatch:
+    """One that had its PASS when bad news came."""
+
+    name: str
+    result: str
+    corrected: str
+    has_doubt: bool
+    link: str
+
+
+@dataclass(frozen=True)
 class Agreement:
     outcome: Outcome
     conclusive: bool
@@ -66,6 +87,8 @@ class Agreement:
     farthest: int | None = None
     slope: tuple[float, float] | None = None  # and half its 95% interval
     within_u: float | None = None
+    failures: tuple[Failure, ...] = ()
+    spared: tuple[str, ...] = ()  # the products whose own pairs show that a failure is not theirs
 
 
 @dataclass(frozen=True)
@@ -91,6 +114,38 @@ class Check:
     suggestions: tuple[tuple[str, str], ...]
     passed_since: tuple[tuple[str, str], ...]  # product and batch, after a failure
     suspended: bool
+    products: tuple[str, ...] = ()  # that used the calibration
+    found: datetime | None = None  # `at`, or later if the instrument's clock is ahead of ours
+    at_risk: tuple[PassedBatch, ...] = ()
+
+    @property
+    def found_at(self) -> datetime:
+        return self.found or self.at
+
+
+@dataclass(frozen=True)
+class Suspension:
+    """What a failed check means for one product on one instrument."""
+
+    number: int  # the check's
+    check: Check
+    instrument: str
+    product: str
+    right_from: datetime | None  # if it was lifted: since when the instrument is shown to be right
+    cleared: frozenset[str]  # the calibrations that showed at their activation that they do not have the fault
+
+    def holds_for(self, digest: str) -> bool:
+        return self.right_from is None and digest not in self.cleared
+
+    @property
+    def failed_alone(self) -> bool:
+        return any(failure.product == self.product for failure in self.check.agreement.failures)
+
+    @property
+    def failures(self) -> tuple[Failure, ...]:
+        """A product with no pairs of its own may have any of the biases that were found."""
+        every = self.check.agreement.failures
+        return tuple(failure for failure in every if failure.product in ("", self.product)) or every
 
 
 class CalibrationStatus(StrEnum):
@@ -107,13 +162,13 @@ class CalibrationStatus(StrEnum):
 class CalibrationState:
     """Whether a calibration may give a PASS on one instrument."""
 
-    suspended_by: tuple[int, ...]  # failed checks
+    suspended: tuple[str, ...]  # products
     due: datetime
     overdue: bool
 
     @property
     def status(self) -> CalibrationStatus:
-        if self.suspended_by:
+        if self.suspended:
             return CalibrationStatus.SUSPENDED
         if self.overdue:
             return CalibrationStatus.OVERDUE

@@ -9,6 +9,8 @@ from enum import StrEnum
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import BatchLine, Reading, Revision, Test
 from qcdaemon.records.calibrations import Envelope, Validation
+from qcdaemon.records.controls import Run
+from qcdaemon.records.doubts import Doubt
 from qcdaemon.records.spectra import Spectrum
 
 
@@ -31,6 +33,8 @@ class BatchReport:
     envelope: Envelope
     recent: tuple[BatchLine, ...]
     signatures: tuple[SignedAction, ...]
+    runs: tuple[Run, ...]  # that vouch for its spectra
+    doubts: tuple[Doubt, ...]
 
 
 class Topic(StrEnum):
@@ -60,6 +64,7 @@ class Listing:
     title: str
     headings: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
+    links: tuple[str, ...] = ()  # if any, one for each row's first cell
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
 
 import numpy as np
@@ -99,3 +99,12 @@ class Prediction:
 def id_key(text: str) -> str:
     """Ids match ignoring case and outer spaces."""
     return text.strip().upper()
+
+
+def serial_of(measurement: str) -> str:
+    """From `Spectrum.measurement`; empty if the file recorded none."""
+    return measurement.split("|")[-2] if "|" in measurement else ""
+
+
+def time_of(measurement: str) -> datetime:
+    return datetime.fromtimestamp(float(measurement.rpartition("|")[2]), UTC)

@@ -7,11 +7,12 @@ import numpy as np
 from markupsafe import Markup
 
 from qcdaemon.quality.limits import Limits, limits_of
-from qcdaemon.records.batches import BatchLine, Result, Verdict
+from qcdaemon.records.batches import BatchLine, Result, Use, Verdict
 from qcdaemon.records.calibrations import Estimate
+from qcdaemon.records.controls import ProofKind
 from qcdaemon.records.reports import BatchReport, Letterhead
 from qcdaemon.records.spectra import Flag, Prediction
-from qcdaemon.reporting.rendering import render
+from qcdaemon.reporting.rendering import fixed, render
 from qcdaemon.reporting.svg import Chart, span
 
 _FARTHEST = 1000  # times the limit
@@ -31,6 +32,7 @@ def batch_context(report: BatchReport, letterhead: Letterhead) -> dict[str, Any]
         "product": specification,
         "limits": limits,
         "factor": float(limits.factor(report.validation.unit, specification.dilution)),
+        "proofs": _proof_sentences(report, letterhead),
         "flags": {flag: count for flag, count in counts.items() if count},
         "mismatches": list(dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))),
     }
@@ -88,3 +90,25 @@ def _spectra_chart(report: BatchReport) -> Markup:
     for reading, spectrum in zip(report.readings, report.spectra, strict=True):
         chart.line(spectrum.x, spectrum.y, "bad dashed" if reading.prediction.flags else "own")
     return chart.svg()
+
+
+def _proof_sentences(report: BatchReport, letterhead: Letterhead) -> list[str]:
+    """What shows that the instrument was right for the spectra that give the result."""
+    judgement = report.revision.judgement
+    used = [proof for reading, proof in judgement.proofs.items() if judgement.uses[reading] is Use.USED]
+    sentences = []
+    for run in report.runs:
+        if any(proof.run == run.id for proof in used):
+            sentences.append(
+                f"Control run {run.id} (lot {run.lot}, {run.started.astimezone(letterhead.zone):%Y-%m-%d %H:%M}) "
+                f"vouches for it: {fixed(run.deviation, 2, '+')} % off, with a margin of ±{run.margin:.2f} %."
+            )
+    if any(proof.kind is ProofKind.BEFORE_CONTROLS for proof in used):
+        sentences.append("It had its verdict before controls were required.")
+    if report.test.activation.control_waived:
+        serials = {reading.spectrometer.serial for reading in report.readings}
+        if any(proof.kind is ProofKind.WAITING for proof in used):
+            sentences.append(
+                f"The waiver does not cover the spectrometer {', '.join(sorted(serials)) or 'that measured it'}."
+            )
+    return sentences

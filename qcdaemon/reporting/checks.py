@@ -1,22 +1,24 @@
 """The check report and the record of an upload, each with the notice that carries it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from markupsafe import Markup
 
-from qcdaemon.records.checks import Check, Outcome
+from qcdaemon.records.checks import Check, Outcome, Suspension
 from qcdaemon.records.references import Upload
 from qcdaemon.records.reports import Audience, Letterhead, Listing, Notice, Tone
 from qcdaemon.records.words import counted
+from qcdaemon.reporting.controls import at_risk_listing
 from qcdaemon.reporting.rendering import render
 from qcdaemon.reporting.svg import Chart, span
 
 _NEXT_STEPS = {
     Outcome.OK: "Nothing; keep sending batches to AAS.",
     Outcome.WARNING: "Look into the reasons, and send more batches to AAS.",
-    Outcome.FAILED: "The calibration is suspended, so no batch will PASS. Review the batches passed since the last "
-    "good check, and find the cause. Then pass a new check and lift the suspension, or activate another calibration.",
+    Outcome.FAILED: "The calibration is suspended, so no new batch will PASS. Hold the batches marked with a doubt, "
+    "and find the cause. Then pass a check on new samples and lift the suspension, or activate another calibration.",
     Outcome.INSUFFICIENT: "Send more batches to AAS.",
 }
 
@@ -33,9 +35,14 @@ def check_notice(check: Check) -> Notice:
         next_step = (
             "A person may now lift the suspension." if outcome is Outcome.OK else f"It stays suspended. {next_step}"
         )
-    passed = counted(len(check.passed_since), "batch", "batches")
+    passed = at_risk_listing(check.at_risk, "the last good check")
+    if not check.at_risk:  # a check of format 3 has only their names
+        title = f"{counted(len(check.passed_since), 'batch', 'batches')} passed since the last good check"
+        passed = Listing(title, ("Product", "Batch"), check.passed_since)
+    if check.agreement.spared:
+        figures.append(f"{' and '.join(check.agreement.spared)} agrees with AAS, and is not suspended.")
     listings = (
-        Listing(f"{passed} passed since the last good check", ("Product", "Batch"), check.passed_since),
+        passed,
         Listing("Most worth sending to AAS next", ("Batch", "Why"), check.suggestions),
     )
     return Notice(
@@ -127,3 +134,8 @@ def _control_chart(check: Check) -> Markup:
         .points(order[old:], sds[old:], "own")
         .svg()
     )
+
+
+def lift_message(lifted: Sequence[Suspension]) -> str:
+    products = " and ".join(sorted({suspension.product for suspension in lifted}))
+    return f"The suspension is lifted on {lifted[0].instrument} for {products}."

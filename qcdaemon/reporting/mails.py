@@ -34,7 +34,9 @@ def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) ->
 
 
 def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str, str] | None = None) -> Letter:
-    listings = tuple(replace(listing, rows=listing.rows[:MOST_ROWS]) for listing in notice.listings)
+    listings = tuple(
+        replace(listing, rows=listing.rows[:MOST_ROWS], links=listing.links[:MOST_ROWS]) for listing in notice.listings
+    )
     context = {"notice": replace(notice, listings=listings), "letterhead": letterhead, "attached": bool(attachment)}
     context["shortened"] = listings != notice.listings
     letter = _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)

@@ -10,8 +10,9 @@ from pathlib import Path
 
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import load_settings
+from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.locking import is_running
-from qcdaemon.lab.outgoing.health import DISK, problems
+from qcdaemon.lab.outgoing.health import DISK, control_subject, problems
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice, Tone
@@ -44,6 +45,7 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         well |= {DISK: "There is room."} | {
             f"product {p.code}": "Its calibration meets the gates." for p in settings.product
         }
+        well |= {control_subject(state): state.text for state in control_states(lab, now)}
         found = problems(lab, now)
         yield from (Finding(what, what not in found, text) for what, text in (well | found).items())
         for folder in settings.own_folders:

@@ -8,14 +8,28 @@ from qcdaemon.store.database import Database
 _TESTS = "SELECT id FROM test WHERE batch = :batch AND product = :product"
 _MEASUREMENTS = f"SELECT measurement FROM result WHERE test IN ({_TESTS})"
 _NAMED = "SELECT file FROM hold WHERE batch = :batch AND coalesce(product, :product) = :product"
-_FILES = f"SELECT id FROM file WHERE measurement IN ({_MEASUREMENTS}) UNION {_NAMED}"
+_DOUBTS = f"SELECT id FROM doubt WHERE test IN ({_TESTS})"
+# The runs that vouched for the batch, and those that put a doubt on it.
+_RUNS = f"""SELECT json_extract(p.value, '$.run') FROM judgement j, json_each(j.detail, '$.proofs') p
+            WHERE j.test IN ({_TESTS})
+            UNION SELECT r.id FROM control_run r JOIN doubt d ON d.key = 'run ' || r.id WHERE d.id IN ({_DOUBTS})"""
+_CONTROLS = f"SELECT m.value FROM control_run r, json_each(r.measurements) m WHERE r.id IN ({_RUNS})"
+_LOTS = f"FROM control_lot WHERE id IN (SELECT lot FROM control_run WHERE id IN ({_RUNS}))"
+_KEYS = f"SELECT key FROM doubt WHERE id IN ({_DOUBTS})"
+_FILES = f"SELECT id FROM file WHERE measurement IN ({_MEASUREMENTS} UNION {_CONTROLS}) UNION {_NAMED}"
 _REFERENCES = "FROM reference WHERE batch = :batch AND product = :product"
 _ACTIVATIONS = f"FROM activation WHERE id IN (SELECT activation FROM basis WHERE test IN ({_TESTS}))"
 _MAILS = f"SELECT id FROM mail WHERE kind = 'batch' AND record IN (SELECT id FROM judgement WHERE test IN ({_TESTS}))"
 _CONDITIONS = {
     "test": f"id IN ({_TESTS})",
-    **dict.fromkeys(("basis", "judgement", "settlement"), f"test IN ({_TESTS})"),
-    **dict.fromkeys(("result", "invalidation"), f"measurement IN ({_MEASUREMENTS})"),
+    **dict.fromkeys(("basis", "judgement", "settlement", "doubt"), f"test IN ({_TESTS})"),
+    **dict.fromkeys(("result", "invalidation"), f"measurement IN ({_MEASUREMENTS} UNION {_CONTROLS})"),
+    "doubt_end": f"doubt IN ({_DOUBTS})",
+    "control_run": f"id IN ({_RUNS})",
+    "control_lot": f"id IN (SELECT id {_LOTS})",
+    "control_result": f"file IN ({_FILES})",
+    "maintenance": f"'maintenance ' || id IN ({_KEYS})",
+    "calibration_check": f"'check ' || id IN ({_KEYS})",
     "file": f"id IN ({_FILES})",
     "hold": f"file IN ({_FILES})",
     "hold_end": f"hold IN (SELECT id FROM hold WHERE file IN ({_FILES}))",
@@ -23,7 +37,9 @@ _CONDITIONS = {
     "reference_state": f"reference IN (SELECT id {_REFERENCES})",
     "upload": f"sha256 IN (SELECT sha256 {_REFERENCES})",
     "activation": f"id IN (SELECT id {_ACTIVATIONS})",
-    "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS}
+    "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS} UNION SELECT signature {_LOTS}
+                     UNION SELECT signature FROM invalidation WHERE measurement IN ({_CONTROLS})
+                     UNION SELECT signature FROM maintenance WHERE 'maintenance ' || id IN ({_KEYS})
                      UNION SELECT signature FROM hold_end WHERE hold IN (SELECT id FROM hold WHERE file IN ({_FILES}))
                      UNION SELECT signature FROM reference_state WHERE reference IN (SELECT id {_REFERENCES}))""",
     "mail": f"id IN ({_MAILS})",

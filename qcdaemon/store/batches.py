@@ -31,7 +31,7 @@ CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
 _TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
 _LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
 _READINGS = """SELECT r.id, r.sample, r.prediction, r.measurement,
-                      f.acquired, f.instrument, f.path, f.sha256, f.operator,
+                      f.acquired, f.instrument, f.path, f.sha256, f.operator, f.entry,
                       EXISTS (SELECT 1 FROM invalidation WHERE measurement = r.measurement) AS invalidated,
                       EXISTS (SELECT 1 FROM settlement WHERE test = r.test AND entry >= r.entry) AS settled
                FROM result r JOIN file f ON f.id = r.file"""
@@ -85,6 +85,14 @@ def tests_named(db: Database, product: str | None, batch: str | None) -> list[Te
     """Of any product, if none is given."""
     sql = "SELECT id FROM test WHERE batch = ? AND product = coalesce(?, product)"
     return [test(db, row[0]) for row in db.rows(sql, batch, product)]
+
+
+def tests_measured(db: Database, instrument: str, after: datetime | None, until: datetime | None) -> list[Test]:
+    """Those with a spectrum that this instrument measured in that time, earliest first."""
+    sql = f"""SELECT r.test FROM file f CROSS JOIN result r ON r.file = f.id AND {CURRENT_RESULT}
+              WHERE f.instrument = ? AND f.acquired > ? AND f.acquired <= ? GROUP BY r.test ORDER BY min(f.acquired)"""
+    rows = db.rows(sql, instrument, stamp(after) if after else "", stamp(until) if until else "z")
+    return [test(db, row[0]) for row in rows]
 
 
 def latest_tests(db: Database, count: int) -> list[Test]:
@@ -161,6 +169,7 @@ def add_judgement(
         floor=floor,
         standing=calibration_status,
         rules=rules,
+        doubts=json.dumps(judgement.doubts) if judgement.doubts else None,
     )
 
 
@@ -201,6 +210,13 @@ def latest_revision(db: Database, test: int) -> Revision | None:
     return _revision(row) if row else None
 
 
+def decided_before_controls(db: Database, test: int) -> int:
+    """The audit entry of its last verdict under the first rules, which knew no controls; 0 if it has none."""
+    sql = """SELECT max(entry) FROM judgement
+             WHERE test = ? AND coalesce(rules, 1) = 1 AND verdict NOT IN ('INCOMPLETE', 'WITHDRAWN')"""
+    return db.value(sql, test) or 0
+
+
 def count_not_made_by(db: Database, rules: int) -> int:
     return db.value("SELECT count(*) FROM judgement WHERE coalesce(rules, 1) != ?", rules)
 
@@ -236,13 +252,28 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
         "t.opened < ?": search.end and stamp(search.end),
     }
     given = {condition: value for condition, value in conditions.items() if value}
-    sql = f"""SELECT t.id, j.code, t.label, t.opened, j.verdict, j.result, j.unit, j.spectra, j.revision
+    sql = f"""SELECT t.id, j.code, t.label, t.opened, j.verdict, j.result, j.unit, j.spectra, j.revision, j.doubts
               FROM test t CROSS JOIN judgement j ON j.test = t.id AND {CURRENT_JUDGEMENT}
               WHERE {" AND ".join(given) or "1"} ORDER BY t.opened DESC, t.id DESC LIMIT ? OFFSET ?"""
-    return [
-        BatchLine(number, code, label, datetime.fromisoformat(opened), Verdict(verdict), *rest)
-        for number, code, label, opened, verdict, *rest in db.rows(sql, *given.values(), limit, offset)
-    ]
+    return [_line(*row) for row in db.rows(sql, *given.values(), limit, offset)]
+
+
+def _line(
+    test: int,
+    code: str,
+    label: str,
+    opened: str,
+    verdict: str,
+    result: str | None,
+    unit: str,
+    spectra: int,
+    revision: int,
+    doubts: str | None,
+) -> BatchLine:
+    numbers = tuple(json.loads(doubts)) if doubts else ()
+    return BatchLine(
+        test, code, label, datetime.fromisoformat(opened), Verdict(verdict), result, unit, spectra, revision, numbers
+    )
 
 
 @lru_cache(maxsize=256)
@@ -277,6 +308,7 @@ def _readings(db: Database, condition: str, *parameters: object) -> list[Reading
             operator=row["operator"] or "",
             invalidated=bool(row["invalidated"]),
             settled=bool(row["settled"]),
+            first_entry=row["entry"],
         )
         for row in db.rows(f"{_READINGS} WHERE {condition} ORDER BY r.sample, f.acquired", *parameters)
     ]

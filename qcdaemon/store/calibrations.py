@@ -6,7 +6,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.database import Database, Row, from_row
 
-_ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived,
+_ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived, a.control_waived,
                          s.user, s.name, s.signed, s.at, s.reason, s.meaning, s.revision
                   FROM activation a JOIN signature s ON s.id = a.signature"""
 
@@ -15,8 +15,8 @@ def add(db: Database, data: bytes, file: str, user: str) -> None:
     db.add("calibration", sha256=db.keep(data), file=file, submitted_by=user)
 
 
-def add_activation(db: Database, name: str, digest: str, waived: bool, signature: int) -> None:
-    db.add("activation", name=name, digest=digest, waived=waived, signature=signature)
+def add_activation(db: Database, name: str, digest: str, waived: bool, control_waived: bool, signature: int) -> None:
+    db.add("activation", name=name, digest=digest, waived=waived, control_waived=control_waived, signature=signature)
 
 
 def submitter(db: Database, digest: str) -> str | None:
@@ -48,7 +48,14 @@ def activation(db: Database, number: int) -> Activation:
 
 
 def _activation(row: Row) -> Activation:
-    return Activation(row["id"], row["calibration"], row["digest"], bool(row["waived"]), from_row(SignedAction, row))
+    return Activation(
+        row["id"],
+        row["calibration"],
+        row["digest"],
+        bool(row["waived"]),
+        bool(row["control_waived"]),
+        from_row(SignedAction, row),
+    )
 
 
 def activation_count(db: Database) -> int:

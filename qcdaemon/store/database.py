@@ -162,9 +162,9 @@ def from_json(kind: type[T], text: str) -> T:
     return _adapter(kind).validate_json(text)  # type: ignore[arg-type]
 
 
-def from_row(kind: type[T], row: Row) -> T:
-    """A record from the columns that have its fields' names."""
-    return _adapter(kind).validate_python(dict(row))  # type: ignore[arg-type]
+def from_row(kind: type[T], row: Row, **others: object) -> T:
+    """A record from the columns that have its fields' names, and from `others`."""
+    return _adapter(kind).validate_python(dict(row) | others)  # type: ignore[arg-type]
 
 
 @cache

@@ -1,10 +1,11 @@
 """The files that were taken in, and the holds on those that could not be placed."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from qcdaemon.records.batches import FileVersion, Hold, HoldKind, SampleName
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.spectra import Spectrum
+from qcdaemon.records.spectra import Spectrum, serial_of
 from qcdaemon.store.database import Database, from_row, stamp
 
 _OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM hold h JOIN file f ON f.id = h.file
@@ -69,6 +70,17 @@ def one_measurement(db: Database, path: str) -> str:
             f"{path} names {len(found)} measurements. Give it as `status` or a report shows it, or use the console."
         )
     return found[0][0]
+
+
+def last_measured(db: Database, instrument: str, until: datetime) -> datetime | None:
+    time = db.value("SELECT max(acquired) FROM file WHERE instrument = ? AND acquired <= ?", instrument, stamp(until))
+    return datetime.fromisoformat(time) if time else None
+
+
+def last_serial(db: Database, instrument: str) -> str:
+    """Of the spectrometer that last saved into the instrument's folder."""
+    sql = "SELECT measurement FROM file WHERE +instrument = ? AND acquired IS NOT NULL ORDER BY id DESC LIMIT 1"
+    return serial_of(db.value(sql, instrument) or "")
 
 
 def open_holds(db: Database) -> list[Hold]:

@@ -17,9 +17,10 @@ from tests.support.site import PASSWORD
 OPEN = {"/sign-in", "/health"}
 FORMS = {
     "viewer": "/sign-out /account/password",
-    "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge",
+    "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge "
+    "/controls/maintenance",
     "qa": "/held/dismiss /batches/invalidate /batches/rejudge /batches/settle /batches/review /aas/decide "
-    "/calibrations/<digest>/approve /checks/lift",
+    "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts",
     "admin": "/account/add /account/change",
 }
 

@@ -77,3 +77,11 @@ def test_another_instrument_is_flagged_or_fails_and_the_same_one_is_not(data, na
     (_, flagged, outcomes), *others = real_drift(data, name)
     assert flagged <= 0.1 and outcomes and not outcomes["FAILED"]
     assert all(flagged > 0.95 or set(outcomes) == {"FAILED"} for _, flagged, outcomes in others)
+
+
+@pytest.mark.parametrize("count", [6, 10, 25])
+def test_the_interval_without_the_farthest_pair_covers_what_it_says(count):
+    rng = np.random.default_rng(count)
+    found = [assess(pairs_of(rng.normal(0, 1, count), 1), 50).trimmed for _ in range(1500)]
+    assert np.mean([abs(spread.bias) <= spread.half_95 for spread in found]) == pytest.approx(0.95, abs=0.015)
+    assert np.mean([abs(spread.bias) <= spread.half_90 for spread in found]) == pytest.approx(0.90, abs=0.02)

@@ -10,7 +10,7 @@ import pytest
 from qcdaemon.console.app import create_app
 from qcdaemon.records import system
 from qcdaemon.records.batches import Use
-from qcdaemon.store import batches
+from qcdaemon.store import batches, queues
 from tests.support.console import Visitor
 from tests.support.site import Site, command, records
 
@@ -133,3 +133,16 @@ def test_its_calibration_predicts_as_it_did(released):
     for new, old in zip(found, expected, strict=True):
         for key in ("value", "uncertainty", "leverage", "ratios"):
             assert new[key] == pytest.approx(old[key], rel=1e-6), (old["file"], key)
+
+
+def test_the_upgrade_asks_no_control_of_old_verdicts(released, released_site):
+    site = released_site
+    site.work()
+    for line in site.lines():
+        queues.judge_later(site.lab.db, line.product, line.batch)
+    site.work()
+    assert_unchanged(site, released.expected)
+    site.register_control()
+    site.control()
+    assert_unchanged(site, released.expected)
+    assert "no control lot" not in str(site.records("status")) and not site.doubts("PASS")

@@ -10,10 +10,11 @@ from threading import Thread
 from click.testing import CliRunner
 
 from qcdaemon.cli import cli
-from qcdaemon.demo.simulator import Simulator
+from qcdaemon.demo.simulator import PRODUCTS, Simulator
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.intake.controls import add_lot
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.intake.references import import_references
 from qcdaemon.lab.new_site import create_site
@@ -25,7 +26,7 @@ from qcdaemon.records.system import now
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.running import Service
 from qcdaemon.service.scoring import score_all
-from qcdaemon.store import batches
+from qcdaemon.store import batches, checks, doubts
 from tests.support.mail_server import parse
 
 PASSWORD = "a password for tests"
@@ -81,8 +82,23 @@ class Site:
         self.lab.db.close()
         self.lab = Lab.open(self.config)
 
-    def activate(self, qcal, **options):
-        return activate(self.lab, qcal, "iron.qcal", "iron", unsigned("for a test", self.now), **options)
+    def activate(self, qcal, waive=("control",)):
+        """With the control waived, unless the test is about controls."""
+        return activate(self.lab, qcal, "iron.qcal", "iron", unsigned("for a test", self.now), waive)
+
+    def register_control(self, lot="L1", value="12.5 mg/mL", expires=None):
+        add_lot(self.lab, lot, "iron", value, expires, self.signature())
+
+    def control(self, lot="L1", **options):
+        return self.measure(f"CONTROL_{lot}_1", **{"solution": PRODUCTS["DROPS"], **options})
+
+    def doubts(self, batch=None):
+        tests = {line.test for line in self.lines(batch)}
+        return [doubt for doubt in doubts.every(self.lab.db, only_open=True) if doubt.test in tests]
+
+    @property
+    def last_check(self):
+        return next(iter(checks.history(self.lab.db).values()))
 
     def spectra(self, sample_id, percent=100, replicates=3, solution=None, **changes):
         """Counters go on from the files that the sample already has."""

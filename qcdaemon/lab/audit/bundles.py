@@ -4,11 +4,13 @@ import hashlib
 import io
 import json
 import zipfile
+from typing import Any
 
 from qcdaemon.lab.outgoing.publishing import batch_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.gates import product_gates
 from qcdaemon.records import VERSION
+from qcdaemon.records.controls import CONTROL
 from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.reporting.validation import render_validation
@@ -17,8 +19,9 @@ from qcdaemon.store import batch_rows, batches
 _README = """\
 {product} {batch}, from {site}, by qcdaemon {version}.{simulated}
 
-records.json    every stored row about the batch: each attempt, verdict, AAS result, signature and audit entry
+records.json    every stored row about the batch: each attempt, verdict, AAS result, doubt and signature
 raw/            each version of each measurement's file, byte for byte; records.json gives its original name
+controls/       the files of the control runs that vouched for it, or put a doubt on it
 damaged/        files that named the batch but could not be read, if any
 aas/            the uploads that held its AAS results
 calibrations/   the locked calibrations and their validation reports
@@ -34,11 +37,11 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
     db, letterhead, members = lab.db, lab.letterhead(), {}
     tests = batches.require_tests(db, product, batch)
     rows = batch_rows.rows_about(db, tests[0].product, tests[0].batch)
-    for folder, table, column in (("raw", "file", "path"), ("aas", "upload", "file")):
-        for row in filter(lambda row: row["sha256"], rows[table]):
-            stem, _, suffix = row[column].rpartition("/")[2].rpartition(".")
-            kept = folder if table == "upload" or row["acquired"] else "damaged"
-            members[f"{kept}/{row['id']}-{safe_name(stem)}.{safe_name(suffix)}"] = db.content(row["sha256"])
+    for row in rows["file"]:
+        if row["sha256"]:
+            members[_member(_folder_of(row), row["id"], row["path"])] = db.content(row["sha256"])
+    for row in rows["upload"]:
+        members[_member("aas", row["id"], row["file"])] = db.content(row["sha256"])
     for terms in rows["basis"]:
         test = batches.test(db, terms["test"], terms["id"])
         calibration = lab.calibration(test.activation.digest)
@@ -67,3 +70,14 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
         for name, data in members.items():
             archive.writestr(name, data)
     return file.getvalue()
+
+
+def _folder_of(file: dict[str, Any]) -> str:
+    if not file["acquired"]:
+        return "damaged"
+    return "controls" if file["product"] == CONTROL else "raw"
+
+
+def _member(folder: str, number: int, path: str) -> str:
+    stem, _, suffix = path.rpartition("/")[2].rpartition(".")
+    return f"{folder}/{number}-{safe_name(stem)}.{safe_name(suffix)}"

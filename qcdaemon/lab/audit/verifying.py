@@ -9,11 +9,13 @@ from itertools import chain, islice
 
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.site import Lab
+from qcdaemon.quality.controls import deviation_of, outcome_of
+from qcdaemon.quality.units import conversion
 from qcdaemon.quality.verdicts import RULES, Evidence, is_worse, judge
 from qcdaemon.records.batches import Judgement, Test, Use, Verdict
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.spectra import Flag, Prediction
-from qcdaemon.store import batches, files, verifying
+from qcdaemon.records.spectra import Flag, Prediction, id_key
+from qcdaemon.store import batches, controls, files, verifying
 from qcdaemon.store.database import from_json
 
 MOST_FAULTS = 50
@@ -41,12 +43,22 @@ def verify(lab: Lab, known_head: str = "") -> Verification:
             "That head is not in this audit trail: the trail was cut short or rewritten, or is another site's."
         )
     if not faults:
-        faults = list(islice(chain(_prediction_faults(lab), _verdict_faults(lab)), MOST_FAULTS))
+        faults = list(
+            islice(
+                chain(
+                    _prediction_faults(lab, "result"),
+                    _prediction_faults(lab, "control_result"),
+                    _run_faults(lab),
+                    _verdict_faults(lab),
+                ),
+                MOST_FAULTS,
+            )
+        )
     return Verification(entries, head, faults, batches.count_not_made_by(lab.db, RULES))
 
 
-def _prediction_faults(lab: Lab) -> Iterator[str]:
-    results = verifying.every_row(lab.db, "result")
+def _prediction_faults(lab: Lab, table: str) -> Iterator[str]:
+    results = verifying.every_row(lab.db, table)
     while some_results := list(islice(results, _AT_ONCE)):
         by_digest = defaultdict(list)
         for result in some_results:
@@ -75,6 +87,21 @@ def _is_same(stored: float | None, again: float | None) -> bool:
     return math.isclose(stored, again, rel_tol=1e-6, abs_tol=1e-12)
 
 
+def _run_faults(lab: Lab) -> Iterator[str]:
+    for row in verifying.every_row(lab.db, "control_run"):
+        run = controls.run(lab.db, row["id"])
+        if run.deviation is None:
+            continue
+        readings = controls.readings(lab.db, run.digest, id_key(run.lot), run.started, run.ended)
+        own = [reading for reading in readings if reading.measurement in run.measurements]
+        if len(own) < len(run.measurements) and run.invalidated:
+            continue  # its spectra have been reassigned to a batch
+        value, unit = controls.lot_value(lab.db, row["lot"])
+        deviation = deviation_of(own, value * float(conversion(unit, lab.calibration(run.digest).unit)))
+        if not _is_same(run.deviation, deviation) or run.outcome is not outcome_of(deviation, run.margin):
+            yield f"Control run {run.id} does not follow from its results."
+
+
 def _verdict_faults(lab: Lab) -> Iterator[str]:
     for row in verifying.every_row(lab.db, "judgement"):
         revision = batches.revision(lab.db, row["id"])
@@ -92,7 +119,10 @@ def _evidence_behind(lab: Lab, test: Test, stored: Judgement) -> Evidence:
         readings.append(replace(reading, invalidated=use is Use.INVALIDATED, settled=use is Use.SETTLED))
     settled = stored.settled and batches.settled_at(lab.db, test.id) > 0
     unit = lab.calibration(test.activation.digest).unit
-    return Evidence(test.specification, unit, readings, stored.references, settled=settled)
+    floor = Verdict.CONFIRM if stored.verdict is Verdict.CONFIRM else None  # such a test does not wait for a control
+    return Evidence(
+        test.specification, unit, readings, stored.references, settled=settled, floor=floor, proofs=stored.proofs
+    )
 
 
 def _follows(stored: Judgement, again: Judgement) -> bool:

@@ -3,7 +3,8 @@
 `seen` is the id of the judgement that the signer had before them. If the batch has changed since, nothing is done.
 """
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 
 from qcdaemon.lab.batches.judging import Occasion, judge_batch
@@ -13,10 +14,11 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Revision, Test, Verdict
+from qcdaemon.records.doubts import Closure, Doubt
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import ReferenceState
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, queues, references, signatures
+from qcdaemon.store import batches, doubts, queues, references, signatures
 
 
 def invalidate(lab: Lab, seen: int, readings: Collection[int], signature: Signature) -> Revision:
@@ -53,7 +55,7 @@ def rejudge(lab: Lab, seen: int, signature: Signature) -> Revision:
 
 
 def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Revision:
-    """Let the batch's AAS result replace its spectra."""
+    """Let the batch's AAS result replace its spectra. That also answers its doubts."""
     investigation = investigation.strip()[:200]
     with _acting(lab, seen, signature, Occasion.FIXED) as (test, revision):
         if any(result.state is ReferenceState.HELD for result in references.of_batch(lab.db, test.product, test.batch)):
@@ -62,10 +64,15 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
             raise Refusal("it has no accepted AAS result. Upload one first.")
         if revision.judgement.verdict is Verdict.OOS and not investigation:
             raise Refusal("settling an OOS needs the reference of its investigation.")
+        open_doubts = [doubt for doubt in doubts.of_test(lab.db, test.id) if doubt.is_open]
+        _require_investigation(open_doubts, investigation)
         meaning = "settled it by AAS"
         if investigation:
             meaning += f" (investigation {investigation})"
-        batches.add_settlement(lab.db, test.id, signatures.add(lab.db, signature, meaning, test.id, revision.number))
+        signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)
+        batches.add_settlement(lab.db, test.id, signed)
+        for doubt in open_doubts:
+            doubts.close(lab.db, doubt.id, Closure.SETTLED, signed)
         audit_action(lab, test, signature, "batch settled", investigation=investigation)
     return latest_revision(lab, test)
 
@@ -77,6 +84,42 @@ def review(lab: Lab, seen: int, signature: Signature) -> Revision:
         signatures.add(lab.db, signature, f"reviewed it as {revision.judgement.verdict}", test.id, revision.number)
         audit_action(lab, test, signature, "batch reviewed", revision=revision.number)
     return latest_revision(lab, test)
+
+
+def close_doubts(
+    lab: Lab, numbers: Collection[int], investigation: str, signature: Signature
+) -> list[tuple[Test, Revision]]:
+    """When a test's last doubt closes, it is judged anew. Returns each test with its new judgement."""
+    require(signature, Permission.CHANGE_VERDICT)
+    investigation = investigation.strip()[:200]
+    if not numbers:
+        raise Refusal("choose one or more doubts.")
+    with lab.db.transaction(signature.at):
+        by_test = defaultdict(list)
+        for number in sorted(set(numbers)):
+            doubt = doubts.numbered(lab.db, number)
+            if not doubt.is_open:
+                raise Refusal(f"doubt {number} is closed already, so nothing was signed.")
+            by_test[batches.test(lab.db, doubt.test)].append(doubt)
+        for test, own in by_test.items():
+            _require_investigation(own, investigation)
+            _, revision = as_seen(lab, latest_revision(lab, test).id, signature)
+            meaning = f"closed doubt {', '.join(str(doubt.id) for doubt in own)}"
+            if investigation:
+                meaning += f" (investigation {investigation})"
+            signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)
+            for doubt in own:
+                doubts.close(lab.db, doubt.id, Closure.SIGNED, signed)
+            audit_action(lab, test, signature, "doubts closed", doubts=[d.id for d in own], investigation=investigation)
+        for product, batch in dict.fromkeys((test.product, test.batch) for test in by_test):
+            judge_batch(lab, product, batch, signature.at, {test.id: Occasion.SIGNED for test in by_test})
+    return [(test, latest_revision(lab, test)) for test in by_test]
+
+
+def _require_investigation(closing: Iterable[Doubt], investigation: str) -> None:
+    for doubt in closing:
+        if doubt.ground.needs_investigation and not investigation:
+            raise Refusal(f"doubt {doubt.id} comes from a failing result, so give the reference of its investigation.")
 
 
 @contextmanager

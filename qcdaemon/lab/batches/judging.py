@@ -6,8 +6,10 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
+from qcdaemon.lab.batches.doubts import update_doubts
+from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.lab.bulk import run_in_bulk
-from qcdaemon.lab.calibrations.suspensions import calibration_state
+from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality import revisions
 from qcdaemon.quality.limits import limits_of
@@ -46,16 +48,21 @@ def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
 
 def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> None:
     """Judge the batches that have new records, except those with a file still `arriving`."""
-    pending = [key for key in due_batches(lab, now) if key not in arriving]
 
     def judge_all(keys: Sequence[tuple[str, str]]) -> None:
         with lab.db.transaction(now):
+            if any(references.of_batch(lab.db, product, batch) for product, batch in keys):
+                fail_at_once(lab, now)  # their spectra may have come after their AAS results
+            instruments = Instruments(lab, now)
             for product, batch in keys:
-                judge_batch(lab, product, batch, now)
+                _judge_batch(lab, instruments, product, batch, now, {})
 
-    for start in range(0, len(pending), _AT_ONCE):
-        for (product, batch), error in run_in_bulk(judge_all, pending[start : start + _AT_ONCE]):
-            queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
+    tried: set[tuple[str, str]] = set()
+    while pending := [key for key in due_batches(lab, now) if key not in arriving and key not in tried]:
+        tried.update(pending)  # judging one batch can queue others
+        for start in range(0, len(pending), _AT_ONCE):
+            for (product, batch), error in run_in_bulk(judge_all, pending[start : start + _AT_ONCE]):
+                queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
 
 
 def judge_soon(lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None) -> None:
@@ -71,6 +78,18 @@ def judge_batch(
     lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None
 ) -> None:
     """Judge each of the batch's tests, inside the caller's transaction. `occasions` is by test."""
+    _judge_batch(lab, Instruments(lab, now), product, batch, now, occasions or {})
+
+
+def judge_queued(lab: Lab, now: datetime) -> None:
+    """After a signed action on the instrument, inside its transaction, so that its effects show at once."""
+    for product, batch in due_batches(lab, now):
+        judge_soon(lab, product, batch, now)
+
+
+def _judge_batch(
+    lab: Lab, instruments: Instruments, product: str, batch: str, now: datetime, occasions: dict[int, Occasion]
+) -> None:
     queues.judged(lab.db, product, batch)
     tests = batches.tests_of(lab.db, product, batch)
     results = references.of_batch(lab.db, product, batch)
@@ -80,20 +99,25 @@ def judge_batch(
         cautions.insert(0, f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
     for test in tests:
         own = [result for result in accepted if owner(result.day, result.at, tests) is test]
-        occasion = (occasions or {}).get(test.id, Occasion.NEW_RECORDS)
-        verdict = _judge_test(lab, test, _evidence(lab, test, own, cautions), occasion, now)
+        occasion = occasions.get(test.id, Occasion.NEW_RECORDS)
+        verdict = _judge_test(lab, instruments, test, _evidence(lab, instruments, test, own, cautions), occasion, now)
         if verdict in (Verdict.OOS, Verdict.INVALID):
             day = test.opened.astimezone(lab.settings.site.zone).date()
             cautions.append(f"This batch's earlier test, of {day}, is {verdict}.")
 
 
-def _judge_test(lab: Lab, test: Test, evidence: Evidence, occasion: Occasion, now: datetime) -> Verdict:
+def _judge_test(
+    lab: Lab, instruments: Instruments, test: Test, evidence: Evidence, occasion: Occasion, now: datetime
+) -> Verdict:
     previous = batches.latest_revision(lab.db, test.id)
-    status = _calibration_status(lab, test, evidence, previous, occasion, now)
+    status = _calibration_status(instruments, test, evidence, previous, occasion)
     if status is not CalibrationStatus.IN_FORCE:
         caution = f"The calibration was {status.text} when the batch was judged."
         evidence = replace(evidence, cautions=[*evidence.cautions, caution])
-    if previous and not occasion.may_improve:
+    still_open = update_doubts(lab, test, instruments.grounds(test, evidence), occasion.may_improve, evidence.settled)
+    evidence = replace(evidence, doubts=still_open)
+    last_doubt_closed = previous is not None and bool(previous.judgement.doubts) and not still_open
+    if previous and not occasion.may_improve and not last_doubt_closed:
         evidence = replace(evidence, floor=previous.floor)
     judgement = judge(evidence)
 
@@ -103,19 +127,13 @@ def _judge_test(lab: Lab, test: Test, evidence: Evidence, occasion: Occasion, no
         is_changed=previous is None or previous.judgement != judgement or previous.terms != test.terms,
         was_reported=reported is not None,
         is_news=reported is not None and revisions.is_news(reported.judgement, judgement),
-        is_signed=occasion is not Occasion.NEW_RECORDS,
+        adds_history=occasion is not Occasion.NEW_RECORDS
+        or (reported is not None and reported.judgement.doubts != judgement.doubts),
         is_waiting=judgement.verdict is Verdict.INCOMPLETE and _wait_for_spectra(lab, test, now),
     )
     step = revisions.step_for(situation)
     if step is not Step.NOTHING:
         _store(lab, test, judgement, step, reported, revisions.next_floor(evidence.floor, judgement.verdict), status)
-    if (
-        reported
-        and step in (Step.NOTHING, Step.STORE)
-        and judgement.verdict is Verdict.INCOMPLETE
-        and not situation.is_waiting
-    ):
-        queues.publish_later(lab.db, Topic.BATCH, reported.id)  # its report was written at once, but its mail waited
     return judgement.verdict
 
 
@@ -163,7 +181,9 @@ def _wait_for_spectra(lab: Lab, test: Test, now: datetime) -> bool:
     return True
 
 
-def _evidence(lab: Lab, test: Test, results: list[Reference], cautions: list[str]) -> Evidence:
+def _evidence(
+    lab: Lab, instruments: Instruments, test: Test, results: list[Reference], cautions: list[str]
+) -> Evidence:
     """A settlement holds only while an AAS result that its signer saw does."""
     found = []
     cautions = list(cautions)
@@ -174,15 +194,18 @@ def _evidence(lab: Lab, test: Test, results: list[Reference], cautions: list[str
             cautions.append(f"An AAS result cannot be compared with these limits: {refusal}")
     settled = bool(found) and results[0].entry < batches.settled_at(lab.db, test.id)
     unit = lab.calibration(test.activation.digest).unit
-    return Evidence(test.specification, unit, batches.readings(lab.db, test.id), found, cautions, settled)
+    readings = batches.readings(lab.db, test.id)
+    return Evidence(
+        test.specification, unit, readings, found, cautions, settled, proofs=instruments.proofs(test, readings)
+    )
 
 
 def _calibration_status(
-    lab: Lab, test: Test, evidence: Evidence, previous: Revision | None, occasion: Occasion, now: datetime
+    instruments: Instruments, test: Test, evidence: Evidence, previous: Revision | None, occasion: Occasion
 ) -> CalibrationStatus:
-    """A check that fails later revises no batch that has its verdict."""
-    instruments = {reading.instrument for reading in evidence.readings if not evidence.set_aside(reading)}
-    if not instruments:
+    """As it was when the test got its verdict. A check that fails later reaches it as a doubt."""
+    names = {reading.instrument for reading in evidence.readings if not evidence.set_aside(reading)}
+    if not names:
         return CalibrationStatus.IN_FORCE
     if previous and occasion is not Occasion.REJUDGED:
         if previous.calibration_status is not CalibrationStatus.IN_FORCE:
@@ -190,8 +213,7 @@ def _calibration_status(
         has_verdict = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
         if has_verdict and not occasion.may_improve:
             return CalibrationStatus.IN_FORCE
-    for instrument in sorted(instruments):
-        state = calibration_state(lab, test.activation.digest, instrument, now)
-        if not state.in_force:
-            return state.status
+    for name in sorted(names):
+        if (status := instruments.status(test, name)) is not CalibrationStatus.IN_FORCE:
+            return status
     return CalibrationStatus.IN_FORCE

@@ -40,9 +40,9 @@ class Placement:
 
 
 def stored_file(lab: Lab, version: FileVersion) -> StoredFile:
-    """From the kept bytes. An instrument that has left the settings gets the first one's."""
+    """From the kept bytes."""
     assert version.sha256
-    instrument = lab.settings.instrument_named(version.instrument) or lab.settings.instrument[0]
+    instrument = lab.instrument(version.instrument)
     spectrum = read_opus(lab.db.content(version.sha256), version.path)
     return StoredFile(version.id, instrument, instrument.read_name(spectrum.sample_id), spectrum)
 

@@ -1,10 +1,15 @@
 """Activating a calibration, and finding the one that may judge a product."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
+from qcdaemon.lab.calibrations.control_runs import update_runs
+from qcdaemon.lab.calibrations.control_state import control_state
+from qcdaemon.lab.calibrations.lifting import cleared_by
+from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
@@ -12,8 +17,11 @@ from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.accounts import Account, Signature
 from qcdaemon.records.batches import Activation, Specification
 from qcdaemon.records.calibrations import Gate
+from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
-from qcdaemon.store import calibrations, signatures
+from qcdaemon.store import calibrations, checks, signatures
+
+CONTROL_WAIVER = "control"
 
 
 @dataclass(frozen=True)
@@ -55,24 +63,45 @@ def submit(lab: Lab, data: bytes, file: str, person: Account | Signature, now: d
 
 
 def activate(
-    lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: bool = False
+    lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: Collection[str] = ()
 ) -> list[Suitability]:
+    """`waive` may name the specificity gate, and the control."""
     require(signature, Permission.APPROVE)
     calibration = unlock(data)
     if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
         raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
     fits = suitability_by_product(lab, calibration, name)
-    faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, waive)]
+    faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, WAIVABLE in waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
     submit(lab, data, file, signature, signature.at)
+    cleared = cleared_by(lab, calibration, name)
     with lab.db.transaction(signature.at):
         signed = signatures.add(lab.db, signature, f"approved calibration {name}")
         name = fits[0].specification.calibration
-        calibrations.add_activation(lab.db, name, calibration.digest, waive, signed)
-        detail = {"digest": calibration.digest, "reason": signature.reason, "waived": [WAIVABLE] if waive else []}
+        calibrations.add_activation(
+            lab.db, name, calibration.digest, WAIVABLE in waive, CONTROL_WAIVER in waive, signed
+        )
+        for suspension in cleared:
+            checks.add_clearing(lab.db, suspension, calibration.digest, signed)
+        detail = {"digest": calibration.digest, "reason": signature.reason, "waived": sorted(waive)}
+        detail["suspensions cleared"] = sorted({f"{s.product} on {s.instrument}" for s in cleared})
         lab.db.audit("calibration activated", name, detail, signature.user)
+        update_runs(lab, calibrations.require_active(lab.db, name), signature.at, signature.at)
     return fits
+
+
+def obstacles(lab: Lab, name: str, now: datetime) -> list[str]:
+    """What still prevents a PASS now that this calibration is active."""
+    activation = calibrations.require_active(lab.db, name)
+    found = []
+    for active, instrument in in_use(lab):
+        if active == activation:
+            found.append(state_problem(lab, activation, instrument, now))
+            control = control_state(lab, activation, instrument, now)
+            if control.readiness in (Readiness.NO_LOT, Readiness.FAILED):
+                found.append(control.text)
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def stored_calibration(lab: Lab, start: str) -> bytes | None:

@@ -1,28 +1,28 @@
 """A candidate calibration: the active one's data, and the samples that AAS has measured since."""
 
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from qcdaemon.calibration.acquisition import on_axis
 from qcdaemon.calibration.building import Progress, build
+from qcdaemon.calibration.left_out import left_out_values
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.pipeline import average, fit_pipeline
+from qcdaemon.calibration.pipeline import average
 from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
 from qcdaemon.lab.calibrations.pairing import Match, matches
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.calibrations import Comparison, Standard
+from qcdaemon.records.calibrations import Comparison, NewSample, Standard
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag
 from qcdaemon.store import calibrations
-
-MOST_LEFT_OUT_SINGLY = 100  # batches; beyond that, a tenth at a time
 
 
 @dataclass(frozen=True)
@@ -40,13 +40,16 @@ def build_candidate(
     active = lab.calibration(calibrations.require_active(lab.db, name).digest)
     if any(standard.constituents for standard in active.library.standards):
         raise Refusal(f'"{name}" needs further constituents, which AAS results do not give. Use `qcdaemon calibrate`.')
-    new = [m for m in matches(lab, name, active.digest) if m.pair or (flagged and m.reference)]
+    own = [match for match in matches(lab) if match.test and match.test.activation.digest == active.digest]
+    new = [match for match in own if match.pair or (flagged and match.reference)]
     library = _extended(lab, active.library, new)
     if len(library.standards) == len(active.library.standards):
         raise Refusal(f'"{name}" has no new pairs to learn from. Import AAS results for batches that it measured.')
     recipe = Recipe.model_validate_json(active.recipe)
     built = build(library, recipe, active.unit, progress)
     comparison = _compare(active, built)
+    samples = tuple(NewSample(sample, known, found) for sample, known, _, found in comparison.rows)
+    built = replace(built, validation=replace(built.validation, new_samples=samples))
     fits = suitability_by_product(lab, built, name)
     gates = {fit.specification.code: fit.gates for fit in fits}
     return Candidate(save_calibration(built, out, gates, comparison), comparison, fits)
@@ -75,19 +78,15 @@ def _extended(lab: Lab, library: Library, new: list[Match]) -> Library:
 
 def _compare(active: Calibration, candidate: Calibration) -> Comparison:
     """Each new sample as predicted by the active calibration, and by the candidate refitted without its batch."""
-    library, methods = candidate.library, [pipeline.method for pipeline in candidate.predictor.pipelines]
-    data, old = library.training(), int(active.library.rows("train").sum())
-    standards = [standard for standard in library.standards if standard.split == "train"]
-    by_active, by_candidate = average(active.predictor.pipelines, data.raw), np.zeros(len(data.y))
-    with threadpool_limits(1):
-        new = np.unique(data.groups[old:])
-        folds = len(new) if len(new) <= MOST_LEFT_OUT_SINGLY else 10
-        for own in (np.isin(data.groups, new[fold::folds]) for fold in range(folds)):
-            by_candidate[own] = average(
-                tuple(fit_pipeline(method, data.take(~own)) for method in methods), data.raw[own]
-            )
-    rows = []
-    for standard in dict.fromkeys(standards[old:]):
-        own = np.array([other == standard for other in standards])
-        rows.append((standard.sample_id, standard.value, float(by_active[own].mean()), float(by_candidate[own].mean())))
-    return Comparison(active.digest, tuple(rows))
+    library = candidate.library
+    new = range(len(active.library.standards), len(library.standards))
+    by_candidate = left_out_values(candidate, {library.measurements[row] for row in new})
+    by_active = average(active.predictor.pipelines, library.raw)
+    rows_of = defaultdict(list)
+    for row in new:
+        rows_of[library.standards[row]].append(row)
+    compared = []
+    for standard, rows in rows_of.items():
+        found = fmean(by_candidate[library.measurements[row]] for row in rows)
+        compared.append((standard.sample_id, standard.value, float(by_active[rows].mean()), found))
+    return Comparison(active.digest, tuple(compared))

@@ -30,7 +30,7 @@ def _state(lab: Lab, digest: str, now: datetime) -> str:
     states = []
     for activation, instrument in in_use(lab):
         if activation.digest == digest:
-            status = calibration_state(lab, digest, instrument, now).status
+            status = calibration_state(lab, activation, instrument, now).status
             states.append(f"active as {activation.name}, {status.text} on {instrument}")
     if states:
         return "; ".join(states)
@@ -44,6 +44,8 @@ def _events(lab: Lab, submitted: Row) -> list[tuple[datetime, str]]:
         if activation.digest == digest:
             signature = activation.signature
             waiver = ", specificity waived" if activation.waived else ""
+            if activation.control_waived:
+                waiver += ", control waived"
             events.append(
                 (signature.at, f"Activated as {activation.name} by {signature.name}{waiver}: {signature.reason}")
             )

@@ -1,80 +1,92 @@
-"""Whether a calibration is in force. This belongs to its digest and instrument: activating again clears nothing."""
+"""Whether a calibration is in force. A suspension belongs to the instrument and the product, whatever is activated."""
 
-from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.users.permissions import Permission, require
-from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Activation
-from qcdaemon.records.checks import CalibrationState, Outcome
-from qcdaemon.records.errors import Refusal
+from qcdaemon.records.checks import CalibrationState, Check, Outcome, Suspension
 from qcdaemon.records.reports import Audience, Notice, Tone
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import calibrations, checks, notices, signatures
+from qcdaemon.store import calibrations, checks, controls, notices
 from qcdaemon.store.database import Row
 
 CHECK_INTERVAL = timedelta(days=90)
 WARNING_AHEAD = timedelta(days=14)
 
 
-def calibration_state(lab: Lab, digest: str, instrument: str, now: datetime) -> CalibrationState:
-    history = checks.conclusive(lab.db, digest)
-    own = [datetime.fromisoformat(row["at"]) for row in history if row["instrument"] == instrument]
-    due = (own[-1] if own else checks.first_activated(lab.db, digest) or now) + CHECK_INTERVAL
-    failed = (row for row in history if row["outcome"] == Outcome.FAILED and not row["lifted"])
-    return CalibrationState(tuple(row["id"] for row in failed if _concerns(lab, row, instrument)), due, now > due)
+def suspensions(lab: Lab) -> list[Suspension]:
+    """Every suspension that there has been, oldest first."""
+    found = []
+    for number, check in checks.with_outcome(lab.db, Outcome.FAILED).items():
+        every_end = checks.suspension_ends(lab.db, number)
+        for instrument in _instruments_named(lab, check.instrument):
+            for product in failed_products(lab, check):
+                ends = [end for end in every_end if _ends(lab, end, instrument, product)]
+                lifts = [datetime.fromisoformat(end["right_from"]) for end in ends if end["right_from"]]
+                cleared = frozenset(end["digest"] for end in ends if end["digest"])
+                found.append(Suspension(number, check, instrument, product, min(lifts, default=None), cleared))
+    return found
 
 
-def in_use(lab: Lab) -> Iterator[tuple[Activation, str]]:
-    """Each active calibration with each instrument that measures a product of its."""
-    active, seen = calibrations.active(lab.db), set()
-    for instrument in lab.settings.instrument:
-        for key, specification in lab.settings.specifications.items():
-            activation = active.get(id_key(specification.calibration))
-            measures_it = instrument.product is None or id_key(instrument.product) == key
-            if activation and measures_it and (activation.digest, instrument.name) not in seen:
-                seen.add((activation.digest, instrument.name))
-                yield activation, instrument.name
+def holding(lab: Lab, activation: Activation, instrument: str) -> list[Suspension]:
+    """The suspensions that stop this calibration's products on this instrument."""
+    products = {id_key(product.code) for product in lab.settings.products_using(activation.name)}
+    return [
+        s
+        for s in suspensions(lab)
+        if s.instrument == instrument and s.product in products and s.holds_for(activation.digest)
+    ]
 
 
-def lift_suspension(lab: Lab, name: str, signature: Signature) -> list[str]:
-    """Lift it on each instrument whose latest conclusive check is OK. Returns those instruments."""
-    require(signature, Permission.APPROVE)
-    with lab.db.transaction(signature.at):
-        digest = calibrations.require_active(lab.db, name).digest
-        history = checks.conclusive(lab.db, digest)
-        latest = {row["instrument"]: row for row in history}
-        suspended = {
-            i.name: calibration_state(lab, digest, i.name, signature.at).suspended_by for i in lab.settings.instrument
-        }
-        if not any(suspended.values()):
-            raise Refusal(f'calibration "{name}" is not suspended.')
-        fixed = {
-            instrument: failures
-            for instrument, failures in suspended.items()
-            if failures
-            and (last := latest.get(instrument))
-            and last["outcome"] == Outcome.OK
-            and last["id"] > failures[-1]
-        }
-        if not fixed:
-            raise Refusal(
-                f'calibration "{name}" has had no OK check since it failed. Fix the cause, add AAS results and run '
-                "`qcdaemon check`; or activate a new calibration."
-            )
-        signed = signatures.add(lab.db, signature, f"lifted the suspension of {name}")
-        for failure in sorted({failure for failures in fixed.values() for failure in failures}):
-            checks.add_lift(lab.db, failure, signed)
-        detail = {"digest": digest, "instruments": list(fixed), "reason": signature.reason}
-        lab.db.audit("suspension lifted", name, detail, signature.user)
-    return list(fixed)
+def due_date(lab: Lab, digest: str, instrument: str, now: datetime) -> datetime:
+    """For the next conclusive check. Activating the same calibration again does not move it."""
+    start = checks.first_activated(lab.db, digest) or now
+    return max(checks.checked_until(lab.db, digest, instrument) or start, start) + CHECK_INTERVAL
+
+
+def calibration_state(lab: Lab, activation: Activation, instrument: str, now: datetime) -> CalibrationState:
+    products = sorted({suspension.product for suspension in holding(lab, activation, instrument)})
+    due = due_date(lab, activation.digest, instrument, now)
+    return CalibrationState(tuple(products), due, now > due)
+
+
+def state_problem(lab: Lab, activation: Activation, instrument: str, now: datetime) -> str:
+    """Why no batch can PASS, and the remedy; empty if the calibration is in force."""
+    state = calibration_state(lab, activation, instrument, now)
+    what = f"The calibration {activation.name} on {instrument} is {state.status.text}"
+    if state.suspended:
+        return (
+            f"{what}, so no batch of {' or '.join(state.suspended)} can PASS. "
+            "Fix the cause, add AAS results for new samples and run a check; then have it lifted."
+        )
+    return f"{what}, so no batch can PASS. Add AAS results and run a check." if state.overdue else ""
+
+
+def in_use(lab: Lab) -> list[tuple[Activation, str]]:
+    """Each active calibration with each instrument that measures one of its products."""
+    found = []
+    for activation in calibrations.active(lab.db).values():
+        products = lab.settings.products_using(activation.name)
+        for instrument in lab.settings.instrument:
+            if any(instrument.measures(product.code) for product in products):
+                found.append((activation, instrument.name))
+    return found
+
+
+def fixed_after(lab: Lab, suspension: Suspension) -> datetime:
+    """Only samples measured after this say whether the fault is gone: the failure, or the last maintenance since."""
+    times = [suspension.check.found_at]
+    for maintenance in controls.maintenance(lab.db):
+        was_suspended = suspension.right_from is None or maintenance.time < suspension.right_from
+        if maintenance.instrument == suspension.instrument and was_suspended:
+            times.append(maintenance.time)
+    return max(times)
 
 
 def warn_of_overdue(lab: Lab, now: datetime) -> None:
     """Once two weeks ahead, and once when it happens."""
-    for activation, instrument in list(in_use(lab)):
-        state = calibration_state(lab, activation.digest, instrument, now)
+    for activation, instrument in in_use(lab):
+        state = calibration_state(lab, activation, instrument, now)
         word, day = "OVERDUE" if state.overdue else "DUE SOON", state.due.astimezone(lab.settings.site.zone).date()
         kind = f"{word} {activation.digest} {instrument} {day}"
         if now >= state.due - WARNING_AHEAD and not notices.last(lab.db, kind):
@@ -93,6 +105,24 @@ def warn_of_overdue(lab: Lab, now: datetime) -> None:
                 )
 
 
-def _concerns(lab: Lab, check: Row, instrument: str) -> bool:
-    """A failure under a name that is no longer in the settings concerns all, so that renaming lifts nothing."""
-    return check["instrument"] == instrument or not lab.settings.instrument_named(check["instrument"])
+def failed_products(lab: Lab, check: Check) -> list[str]:
+    """Those that used the calibration then, and any that has been given it since."""
+    products = {*check.products, *(pair.product for pair in check.pairs if pair.product)}
+    products |= {id_key(product.code) for product in lab.settings.products_using(check.calibration)}
+    for activation in calibrations.active(lab.db).values():
+        if activation.digest == check.digest:
+            products |= {id_key(product.code) for product in lab.settings.products_using(activation.name)}
+    return sorted(products - set(check.agreement.spared))
+
+
+def _instruments_named(lab: Lab, name: str) -> list[str]:
+    """A name that is no longer in the settings could now be any of them, so that renaming lifts nothing."""
+    if lab.settings.instrument_named(name):
+        return [name]
+    return [name, *(instrument.name for instrument in lab.settings.instrument)]
+
+
+def _ends(lab: Lab, end: Row, instrument: str, product: str) -> bool:
+    if end["instrument"] is None:
+        return True
+    return end["product"] == product and instrument in _instruments_named(lab, end["instrument"])

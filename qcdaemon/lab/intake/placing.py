@@ -1,15 +1,19 @@
-"""Deciding where a stored measurement belongs: in a batch, or on hold."""
+"""Deciding where a stored measurement belongs: in a batch, among the controls, or on hold."""
 
 from collections.abc import Sequence
 from datetime import datetime
 
+from qcdaemon.formats.names import names_an_instrument_test
+from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.scoring import Placement, StoredFile, TestFinder, score, stored_file, suits
+from qcdaemon.lab.intake.controls import process_controls
 from qcdaemon.lab.intake.holds import end_holds, held_files, hold_file
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import FileVersion, HoldKind, Place, SampleName
+from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import batches, files
+from qcdaemon.store import batches, controls, files
 
 _AT_ONCE = 200
 
@@ -25,6 +29,10 @@ def place(lab: Lab, stored: Sequence[StoredFile]) -> None:
         if placement := _place(lab, finder, file):
             unscored[file.measurement] = placement
     score(lab, list(unscored.values()))
+    if times := [
+        file.spectrum.acquired for file in stored if file.name and file.name.is_control and file.spectrum.acquired
+    ]:
+        process_controls(lab, min(times), max(times))
 
 
 def retry_held(lab: Lab, now: datetime) -> None:
@@ -38,6 +46,8 @@ def retry_held(lab: Lab, now: datetime) -> None:
                 still_open = files.holds_on_file(lab.db, hold.file)
                 if instrument and instrument.ignores(hold.path):
                     end_holds(lab, still_open, "the settings ignore its name")
+                elif hold.kind is HoldKind.NAME and names_an_instrument_test(without_counter(hold.path)):
+                    end_holds(lab, still_open, "it is a test of the instrument")
                 elif still_open:
                     stored.append(stored_file(lab, files.numbered(lab.db, hold.file)))
             place(lab, sorted(stored, key=lambda file: file.spectrum.acquired or now))
@@ -73,6 +83,11 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
         cause = f"Its name does not fit the pattern {file.instrument.names}. Rename the file."
         hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [])
         return None
+    if name.is_control:
+        assert file.spectrum.acquired
+        controls.add_file(lab.db, file.id, id_key(name.batch), file.spectrum.acquired)
+        _end_holds_on(lab, file)
+        return None
     if not lab.settings.specification(name.product):
         codes = ", ".join(product.code for product in lab.settings.product)
         cause = f'"{name.product}" is not a product here ({codes}). Rename the file, or add the product.'
@@ -95,7 +110,7 @@ def _earlier_names(
     for version in versions:
         if version.id >= file.id or not version.product or not version.batch:
             continue
-        if current or lab.settings.specification(version.product):
+        if current or version.product == CONTROL or lab.settings.specification(version.product):
             names.append(SampleName(version.product, version.batch, 1))
     if current:
         test = batches.test(lab.db, current.test)
@@ -105,7 +120,9 @@ def _earlier_names(
 
 def _other_name(lab: Lab, name: SampleName, earlier: Sequence[SampleName]) -> SampleName | None:
     """The latest of the earlier names, if none of them is this batch's."""
-    if lab.settings.specification(name.product):
+    if name.is_control:  # whichever lot: a mistyped one is fixed by renaming
+        is_known = any(other.is_control for other in earlier)
+    elif lab.settings.specification(name.product):
         is_known = any(other.key == name.key for other in earlier)
     else:  # as in "Copy of DROPS_B1_1", where only the batch can be compared
         is_known = any(other.batch == id_key(name.batch) for other in earlier)

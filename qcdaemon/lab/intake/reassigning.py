@@ -12,7 +12,7 @@ from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Revision, SampleName, Test, Verdict
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, files, signatures
+from qcdaemon.store import batches, controls, files, signatures
 
 
 def reassign(
@@ -24,6 +24,10 @@ def reassign(
     if not (measurements and is_sample and lab.settings.specification(to.product)):
         raise Refusal("choose one or more measurements, and give a product of this site, a batch and a sample number.")
     with lab.db.transaction(signature.at):
+        if any(controls.is_in_a_run(lab.db, measurement) for measurement in measurements):
+            raise Refusal(
+                "a measurement is part of a control run. If it is not the control, have that run invalidated."
+            )
         sources = _sources(lab, measurements, as_seen(lab, seen, signature)[0] if seen else None)
         if not all(_is_harmless(lab, measurements, test) for test in sources.values()):
             require(signature, Permission.CHANGE_VERDICT)

@@ -3,13 +3,14 @@
 import hashlib
 import logging
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
-from qcdaemon.lab.batches.judging import Occasion, judge_soon
+from qcdaemon.lab.batches.judging import Occasion, judge_queued, judge_soon
+from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.limits import limits_of
@@ -40,8 +41,8 @@ def import_references(
             number = references.add_upload(lab.db, upload, user)
             lab.db.audit("AAS results imported", file, upload.counts, user)
             queues.publish_later(lab.db, Topic.UPLOAD, number, mailed=any(row.needs_attention for row in rows))
-            for product, batch in importer.batches if not dry_run else ():
-                judge_soon(lab, product, batch, now)
+            if importer.batches and not dry_run:
+                _apply(lab, importer.batches, now)
     return upload
 
 
@@ -87,8 +88,18 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
         lab.db.audit(
             f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
         )
-        judge_soon(lab, reference.product, reference.batch, signature.at, {test: Occasion.SIGNED} if test else {})
+        _apply(lab, [(reference.product, reference.batch)], signature.at, {test: Occasion.SIGNED} if test else {})
     return reference
+
+
+def _apply(
+    lab: Lab, changed: Iterable[tuple[str, str]], now: datetime, occasions: dict[int, Occasion] | None = None
+) -> None:
+    """The check comes first, so that no batch is passed by a calibration that these results fail."""
+    fail_at_once(lab, now)
+    for product, batch in changed:
+        judge_soon(lab, product, batch, now, occasions)
+    judge_queued(lab, now)
 
 
 class _Importer:

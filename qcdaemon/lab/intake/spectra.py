@@ -9,6 +9,7 @@ from functools import partial
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
+from qcdaemon.formats.names import names_an_instrument_test
 from qcdaemon.formats.spectra import has_counter
 from qcdaemon.lab.batches.scoring import StoredFile
 from qcdaemon.lab.bulk import run_in_bulk
@@ -88,6 +89,8 @@ def _examine(lab: Lab, instrument: Instrument, arrival: Arrival) -> _Examined:
     else:
         if spectrum.acquired and _too_early(lab, instrument, spectrum.acquired):
             return _Examined(arrival, passed_over="measured before `since`")
+        if _is_instrument_test(lab, instrument, arrival, spectrum):
+            return _Examined(arrival, passed_over="a test of the instrument")
         if spectrum.kind is Kind.NONE and not (spectrum.of_sample and _names_a_product(lab, instrument, arrival)):
             return _Examined(arrival, passed_over="a background or interferogram")
         if spectrum.kind is Kind.NONE:
@@ -110,7 +113,13 @@ def _too_early(lab: Lab, instrument: Instrument, time: datetime) -> bool:
 
 def _names_a_product(lab: Lab, instrument: Instrument, arrival: Arrival) -> bool:
     name = instrument.read_name(opus.without_counter(arrival.name))
-    return bool(name and lab.settings.specification(name.product))
+    return bool(name and (name.is_control or lab.settings.specification(name.product)))
+
+
+def _is_instrument_test(lab: Lab, instrument: Instrument, arrival: Arrival, spectrum: Spectrum) -> bool:
+    """Polystyrene tests stay with OPUS's own qualification."""
+    names = (spectrum.sample_id, spectrum.sample_name or "")
+    return any(map(names_an_instrument_test, names)) and not _names_a_product(lab, instrument, arrival)
 
 
 def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum) -> StoredFile | None:

@@ -9,11 +9,13 @@ from datetime import datetime
 from pathlib import Path
 
 from qcdaemon.lab.calibrations.activating import usable_activation
-from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
+from qcdaemon.lab.calibrations.control_state import control_states
+from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.locking import is_running
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold
+from qcdaemon.records.controls import ControlState, Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
 from qcdaemon.store import batches, files, memos, outbox, queues, references
@@ -108,7 +110,12 @@ def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:
         except Refusal as refusal:
             yield f"product {specification.code}", f"{specification.code}: {refusal}"
     for activation, instrument in in_use(lab):
-        if not (state := calibration_state(lab, activation.digest, instrument, now)).in_force:
-            what = f"calibration {activation.name} on {instrument}"
-            remedy = "Add AAS results and run a check" + ("; then have it lifted." if state.suspended_by else ".")
-            yield what, f"The {what} is {state.status.text}, so no batch can PASS. {remedy}"
+        if problem := state_problem(lab, activation, instrument, now):
+            yield f"calibration {activation.name} on {instrument}", problem
+    for state in control_states(lab, now):
+        if state.readiness in (Readiness.NO_LOT, Readiness.FAILED):
+            yield control_subject(state), state.text
+
+
+def control_subject(state: ControlState) -> str:
+    return f"control for {state.calibration} on {state.instrument}"

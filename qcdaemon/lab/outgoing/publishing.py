@@ -17,7 +17,19 @@ from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
 from qcdaemon.reporting.paths import record_path, report_path
-from qcdaemon.store import batches, checks, mails, memos, notices, outbox, queues, references, signatures
+from qcdaemon.store import (
+    batches,
+    checks,
+    controls,
+    doubts,
+    mails,
+    memos,
+    notices,
+    outbox,
+    queues,
+    references,
+    signatures,
+)
 from qcdaemon.store.queues import Publication
 
 log = logging.getLogger(__name__)
@@ -65,6 +77,8 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
     spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
     x = calibration.envelope.x
     before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
+    entry = lab.db.last_entry() if to_date else revision.entry
+    runs = sorted({proof.run for proof in revision.judgement.proofs.values() if proof.run})
     return BatchReport(
         test=test,
         revision=revision,
@@ -74,7 +88,9 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
         validation=calibration.validation,
         envelope=calibration.envelope,
         recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
-        signatures=signatures.of_test(lab.db, test, lab.db.last_entry() if to_date else revision.entry),
+        signatures=signatures.of_test(lab.db, test, entry),
+        runs=tuple(controls.run(lab.db, number) for number in runs),
+        doubts=tuple(doubts.of_test(lab.db, test.id, entry)),
     )
 
 

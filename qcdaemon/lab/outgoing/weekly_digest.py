@@ -1,21 +1,25 @@
 """The managers' weekly digest."""
 
 from collections import Counter
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from statistics import fmean
 
+from qcdaemon.lab.calibrations.control_runs import lots_of
+from qcdaemon.lab.calibrations.control_state import control_trends
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import BatchLine, Verdict
+from qcdaemon.records.controls import ControlTrend, Readiness
 from qcdaemon.records.reports import Audience, Listing, Notice, Tone
 from qcdaemon.records.words import counted, some
-from qcdaemon.store import batches, checks, notices, references
+from qcdaemon.store import batches, checks, doubts, notices, references
 
 WEEK = timedelta(days=7)
 TREND_WEEKS = 4
 MOST_LISTED = 15
+EXPIRY_WARNING = timedelta(days=30)
 
 
 def send_weekly_digest(lab: Lab, now: datetime, period: str | None = None) -> Notice:
@@ -31,7 +35,11 @@ def weekly_digest(lab: Lab, now: datetime) -> Notice:
     recent = batches.lines(lab.db, batches.Search(start=now - TREND_WEEKS * WEEK))
     verdicts = Counter(line.verdict for line in recent if line.opened >= now - WEEK)
     open_items, states = _open_items(lab), _calibrations(lab, now)
-    all_well = not open_items.rows and all(row[1] == "in force" for row in states.rows)
+    trends = control_trends(lab, now)
+    in_force = all(
+        calibration_state(lab, activation, instrument, now).in_force for activation, instrument in in_use(lab)
+    )
+    all_well = in_force and not open_items.rows and not any(_control_remarks(lab, trend, now) for trend in trends)
     counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
     today = now.astimezone(lab.settings.site.zone).date()
     return Notice(
@@ -39,8 +47,12 @@ def weekly_digest(lab: Lab, now: datetime) -> Notice:
         title=f"{counted(verdicts.total(), 'batch', 'batches')} in the week to {today}",
         tone=Tone.PLAIN if all_well else Tone.CAUTION,
         summary=f"{counts}." if counts else "No batch was measured.",
-        next_step="" if all_well else "See what is open, and the calibrations' state, below.",
-        listings=tuple(listing for listing in (open_items, _trends(lab, recent, now), states) if listing.rows),
+        next_step="" if all_well else "See what is open, and the state of the calibrations and controls, below.",
+        listings=tuple(
+            listing
+            for listing in (open_items, _trends(lab, recent, now), states, _controls(lab, trends, now))
+            if listing.rows
+        ),
         audience=Audience.REPORTS,
     )
 
@@ -70,6 +82,7 @@ def _open_items(lab: Lab) -> Listing:
         ]
         for verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM, Verdict.INCOMPLETE)
     }
+    items["Doubts"] = [f"{d.id} on {batches.test(lab.db, d.test).name}" for d in doubts.every(lab.db, only_open=True)]
     items["Held files"] = [hold.path for hold in held_files(lab)]
     items["Held AAS results"] = [reference.name for reference in references.held(lab.db)]
     return Listing(
@@ -80,7 +93,7 @@ def _open_items(lab: Lab) -> Listing:
 def _calibrations(lab: Lab, now: datetime) -> Listing:
     rows, zone = [], lab.settings.site.zone
     for activation, instrument in in_use(lab):
-        state = calibration_state(lab, activation.digest, instrument, now)
+        state = calibration_state(lab, activation, instrument, now)
         last = next(
             (c for c in checks.history(lab.db, activation.digest, 50).values() if c.instrument == instrument), None
         )
@@ -97,3 +110,26 @@ def _calibrations(lab: Lab, now: datetime) -> Listing:
             )
         )
     return Listing("Calibrations", ("Calibration", "State", "Last check"), tuple(rows))
+
+
+def _controls(lab: Lab, trends: list[ControlTrend], now: datetime) -> Listing:
+    rows = []
+    for trend in trends:
+        outcomes = Counter(run.outcome for run in trend.runs if run.started >= now - WEEK and not run.invalidated)
+        runs = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items()) or "None"
+        remarks = " ".join(_control_remarks(lab, trend, now))
+        if trend.state.readiness is Readiness.WAIVED:
+            remarks = trend.state.text
+        rows.append((f"{trend.state.calibration} on {trend.state.instrument}", runs, remarks or "–"))
+    return Listing("Controls", ("Calibration", "Runs this week", "Remarks"), tuple(rows))
+
+
+def _control_remarks(lab: Lab, trend: ControlTrend, now: datetime) -> list[str]:
+    remarks = list(trend.warnings)
+    if trend.state.readiness in (Readiness.FAILED, Readiness.NO_LOT):
+        remarks.append(trend.state.text)
+    elif lots := lots_of(lab, trend.state.calibration):
+        last = max(lots, key=lambda lot: lot.expires or date.max)
+        if last.has_expired((now + EXPIRY_WARNING).date()):
+            remarks.append(f"Lot {last.label} expires on {last.expires}; register the next one.")
+    return remarks

@@ -14,6 +14,7 @@ class Permission(Enum):
     SUBMIT_CALIBRATION = auto()
     ACKNOWLEDGE = auto()
     REASSIGN = auto()
+    RECORD_MAINTENANCE = auto()
     CHANGE_VERDICT = auto()  # anything that could improve one
     REVIEW = auto()
     APPROVE = auto()
@@ -28,6 +29,7 @@ _LEAST_ROLE = {
     Permission.SUBMIT_CALIBRATION: Role.ANALYST,
     Permission.ACKNOWLEDGE: Role.ANALYST,
     Permission.REASSIGN: Role.ANALYST,
+    Permission.RECORD_MAINTENANCE: Role.ANALYST,
     Permission.CHANGE_VERDICT: Role.QA,
     Permission.REVIEW: Role.QA,
     Permission.APPROVE: Role.QA,

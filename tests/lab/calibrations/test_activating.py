@@ -25,7 +25,7 @@ def test_the_example_opens_and_serves_only_a_simulated_site(bare_site, good):
     assert unlock(example).predict([good])[0].value == pytest.approx(12.5, rel=0.02)
     bare_site.edit("simulated = true", "")
     with pytest.raises(Refusal, match="simulated spectra"):
-        bare_site.activate(example, waive=True)
+        bare_site.activate(example, waive=("specificity", "control"))
 
 
 def test_dilutions_need_the_waiver_and_it_is_printed(bare_site):
@@ -34,7 +34,7 @@ def test_dilutions_need_the_waiver_and_it_is_printed(bare_site):
     )
     with pytest.raises(Refusal, match=r"specificity gate.*vary apart"):
         bare_site.activate(dilutions)
-    bare_site.activate(dilutions, waive=True)
+    bare_site.activate(dilutions, waive=("specificity", "control"))
     bare_site.measure("DROPS_B1_1")
     assert "waived" in bare_site.report("B1").read_text("utf-8")
     assert "for a test" in bare_site.mails[0].get_body(("plain",)).get_content()
@@ -42,7 +42,9 @@ def test_dilutions_need_the_waiver_and_it_is_printed(bare_site):
 
 def test_the_papers_recipe_is_too_uncertain_and_that_cannot_be_waived(bare_site, calibration):
     with pytest.raises(Refusal, match="uncertainty gate"):
-        bare_site.activate(lock(build(calibration.library, load_recipe("paper"), "mg/mL")), waive=True)
+        bare_site.activate(
+            lock(build(calibration.library, load_recipe("paper"), "mg/mL")), waive=("specificity", "control")
+        )
 
 
 def test_activate_prints_each_pass_window(bare_site, qcal, tmp_path):

@@ -1,6 +1,6 @@
 import pytest
 
-from qcdaemon.lab.calibrations.suspensions import lift_suspension
+from qcdaemon.lab.calibrations.lifting import lift_suspension
 from qcdaemon.lab.users.signing import unsigned
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.checks import Outcome

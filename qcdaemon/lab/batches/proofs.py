@@ -1,0 +1,94 @@
+"""Whether the instrument was right when a test was measured, from the stored runs, maintenance and checks."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
+from functools import cache, cached_property, partial
+
+from qcdaemon.lab.calibrations.control_runs import timeline, update_runs
+from qcdaemon.lab.calibrations.looking_back import right_until
+from qcdaemon.lab.calibrations.suspensions import due_date, suspensions
+from qcdaemon.lab.site import Lab
+from qcdaemon.quality.controls import Timeline, with_exemption
+from qcdaemon.quality.looking_back import check_ground, control_ground
+from qcdaemon.quality.verdicts import Evidence, samples_of
+from qcdaemon.records.batches import Activation, Reading, Test
+from qcdaemon.records.checks import CalibrationStatus, Suspension
+from qcdaemon.records.controls import Proof, ProofKind, Spectrometer
+from qcdaemon.records.doubts import Ground
+from qcdaemon.store import batches, controls
+
+
+class Instruments:
+    """What is known of them. It lasts for one transaction, so that many batches share what it reads."""
+
+    def __init__(self, lab: Lab, now: datetime) -> None:
+        self._lab = lab
+        self._now = now
+        self._scored: set[tuple[int, date, date]] = set()
+        self._timelines: dict[tuple[str, Spectrometer], Timeline] = {}
+        self._right_until = cache(partial(right_until, lab))
+        self._due_date = cache(partial(due_date, lab))
+
+    def proofs(self, test: Test, readings: Sequence[Reading]) -> dict[int, Proof]:
+        readings = [reading for reading in readings if not reading.invalidated]
+        if not readings:
+            return {}
+        self._score_controls(test.activation, [reading.acquired for reading in readings])
+        decided = batches.decided_before_controls(self._lab.db, test.id)
+        proofs = {}
+        for reading in readings:
+            exemption = None
+            if reading.first_entry <= decided:
+                exemption = ProofKind.BEFORE_CONTROLS
+            elif self._is_waived(test.activation, reading):
+                exemption = ProofKind.WAIVED
+            proofs[reading.id] = with_exemption(self._timeline(test, reading), reading.acquired, exemption)
+        return proofs
+
+    def grounds(self, test: Test, evidence: Evidence) -> Iterator[Ground]:
+        """What was learnt about the instrument after the test's spectra were measured."""
+        for sample in samples_of(evidence):
+            for reading in sample.counted:
+                time = reading.acquired
+                events = self._timeline(test, reading)
+                checked_until = self._right_until(reading.instrument)
+                if ground := control_ground(sample, time, evidence.proofs[reading.id], events, checked_until):
+                    yield ground
+                for suspension in self._suspensions_of(test, reading.instrument):
+                    if ground := check_ground(sample, time, suspension):
+                        yield ground
+
+    def status(self, test: Test, instrument: str) -> CalibrationStatus:
+        digest = test.activation.digest
+        if any(suspension.holds_for(digest) for suspension in self._suspensions_of(test, instrument)):
+            return CalibrationStatus.SUSPENDED
+        if self._now > self._due_date(digest, instrument, self._now):
+            return CalibrationStatus.OVERDUE
+        return CalibrationStatus.IN_FORCE
+
+    @cached_property
+    def _suspensions(self) -> list[Suspension]:
+        return suspensions(self._lab)
+
+    def _suspensions_of(self, test: Test, instrument: str) -> list[Suspension]:
+        own = [s for s in self._suspensions if (s.instrument, s.product) == (instrument, test.product)]
+        return [suspension for suspension in own if test.activation.digest not in suspension.cleared]
+
+    def _is_waived(self, activation: Activation, reading: Reading) -> bool:
+        serials = self._lab.calibration(activation.digest).serials
+        return activation.control_waived and (not serials or reading.spectrometer.serial in serials)
+
+    def _score_controls(self, activation: Activation, times: Sequence[datetime]) -> None:
+        """The test's calibration may not have been the active one when they came."""
+        key = activation.id, min(times).date(), max(times).date()
+        if key not in self._scored:
+            self._scored.add(key)
+            if update_runs(self._lab, activation, min(times), max(times)):
+                self._timelines.clear()
+
+    def _timeline(self, test: Test, reading: Reading) -> Timeline:
+        key = test.activation.digest, reading.spectrometer
+        if key not in self._timelines:
+            db = self._lab.db
+            self._timelines[key] = timeline(controls.runs(db, key[0]), controls.maintenance(db), key[1])
+        return self._timelines[key]
