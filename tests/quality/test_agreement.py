@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from qcdaemon.quality.agreement import assess, run_rules
+from qcdaemon.quality.agreement import assess, default_margin, run_rules
+from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.checks import Outcome
 from tests.support.checks import MARGIN, pairs_of, real_drift, suspended
+from tests.support.evidence import PRODUCT
 
 STEADY = [0.3, -0.5, 0.1, 0.6, -0.2, -0.4, 0.5, -0.1, 0.2]
 
@@ -65,6 +67,15 @@ def test_the_statistics_equal_scipys():
         ([], [2.1, -2.1, 0, 2.1], None),
         ([], [0.1] * 8, None),
         ([5], [0], None),
+        ([], [3], None),
+        ([], [2.1, 2], None),
+        ([], [2, 2.1], None),
+        ([], [2.1, 0, 0, 2.1], None),
+        ([2.1, 2.1], [2], None),
+        ([], [-2.1, -2.1], "two of three"),
+        ([], [-0.1] * 9, "nine on one side"),
+        ([0.1] * 12, [0.1], "nine on one side"),
+        ([], [0.1] * 4 + [0] + [0.1] * 5, None),
     ],
 )
 def test_run_rules(earlier, sds, rule):
@@ -77,3 +88,49 @@ def test_another_instrument_is_flagged_or_fails_and_the_same_one_is_not(data, na
     (_, flagged, outcomes), *others = real_drift(data, name)
     assert flagged <= 0.1 and outcomes and not outcomes["FAILED"]
     assert all(flagged > 0.95 or set(outcomes) == {"FAILED"} for _, flagged, outcomes in others)
+
+
+@pytest.mark.parametrize(("limits", "margin"), [(("94 %", "106 %"), 2), (("90 mg/mL", "150 mg/mL"), 25 / 3)])
+def test_the_default_margin(limits, margin):
+    assert default_margin(limits_of(replace(PRODUCT, limits=limits))) == pytest.approx(margin)
+
+
+@pytest.mark.parametrize(
+    ("percents", "validated", "outcome", "conclusive", "reason"),
+    [
+        ([0.5, -0.5] * 3, 1, "OK", True, None),
+        ([2] * 6, 2, "OK", True, None),
+        ([2.01] * 6, 2, "FAILED", True, "beyond the margin"),
+        ([-2.01] * 6, 2, "FAILED", True, "beyond the margin"),
+        ([-2.3, -1.3] * 3, 2, "WARNING", False, "not shown to be inside"),
+        ([5.5, -0.5] * 3, 3, "WARNING", False, "not shown to be inside"),
+        ([1, -1] * 3, 0.633, "OK", True, None),  # p = 0.0105
+        ([1, -1] * 3, 0.63, "WARNING", True, "scatter"),  # p = 0.0099
+        ([2, -2] * 3, 1.022, "WARNING", True, "scatter"),  # without the farthest, p = 0.00104
+        ([2, -2] * 3, 1.018, "FAILED", True, "scatter"),  # p = 0.00096
+        ([9, -2, -2, 0, 2, 2], 0.5, "WARNING", False, "B0 differs"),  # the others' SD equals the margin
+        ([1] * 5 + [-7], 2, "WARNING", False, "not shown to be inside"),
+        ([1] * 5 + [-7.1], 2, "WARNING", False, "B5 differs"),
+        ([0.1] * 9, 1, "WARNING", True, "nine on one side"),
+    ],
+)
+def test_the_outcome_on_each_side_of_a_threshold(percents, validated, outcome, conclusive, reason):
+    agreement = assess(pairs_of(percents, validated), MARGIN)
+    assert (agreement.outcome, agreement.conclusive) == (outcome, conclusive)
+    assert reason in agreement.reasons[0] if reason else not agreement.reasons
+
+
+@pytest.mark.parametrize(("count", "shown"), [(1, False), (2, True)])
+def test_two_pairs_are_enough_to_show_a_spread(count, shown):
+    assert (assess(pairs_of(STEADY[:count], 0.7), MARGIN).all_pairs is not None) is shown
+
+
+@pytest.mark.parametrize(("highest", "slope"), [(119.9, None), (120, (1, 0))])
+def test_a_slope_needs_a_range_of_references(highest, slope):
+    first, *others = pairs_of([0] * 6, 1)
+    pairs = [replace(first, predicted=highest, reference=highest), *others]
+    assert assess(pairs, MARGIN).slope == pytest.approx(slope, abs=1e-9)
+
+
+def test_a_difference_equal_to_u_is_within_it():
+    assert assess(pairs_of([2, -2, 0, 0, 2.1, -2.1], 1), MARGIN).within_u == pytest.approx(4 / 6)
