@@ -85,9 +85,13 @@ def _all_together(pairs: Sequence[Pair], margin: float, earlier: Sequence[Pair])
 
 def _beyond_in_a_row(pairs: Sequence[Pair], earlier: Sequence[Pair], margin: float) -> list[Pair]:
     """The latest run of one product's pairs that are all beyond the margin on one side, if it is long enough."""
+
+    def side_of(pair: Pair) -> float:
+        return math.copysign(1, pair.percent) if abs(pair.percent) > margin else 0
+
     series = sorted([*earlier, *pairs], key=lambda pair: pair.acquired)
     found: list[Pair] = []
-    for side, group in groupby(series, key=lambda pair: (pair.percent > margin) - (pair.percent < -margin)):
+    for side, group in groupby(series, key=side_of):
         run = list(group)
         if side and len(run) >= IN_A_ROW and any(pair in pairs for pair in run):
             found = run

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
+from qcdaemon.records.spectra import time_of
+
 
 class Outcome(StrEnum):
     OK = "OK"
@@ -29,6 +31,10 @@ class Pair:
     references: tuple[int, ...] = ()
     measurements: tuple[str, ...] = ()
     product: str = ""
+
+    @property
+    def last_measured(self) -> datetime:
+        return max(map(time_of, self.measurements), default=self.acquired)
 
     @property
     def percent(self) -> float:

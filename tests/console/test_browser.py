@@ -46,7 +46,7 @@ def go(page, name):
 
 def sign(page, reason, password=PASSWORD):
     form = page.locator("details[open]")
-    form.get_by_label("Reason").fill(reason)
+    form.get_by_label("Reason", exact=True).fill(reason)
     form.get_by_label("Your password").fill(password)
     form.get_by_role("button", name="Sign").click()
 

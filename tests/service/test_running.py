@@ -27,7 +27,18 @@ def test_real_files_from_calibration_to_the_managers_mail(data, bare_site, mail_
     site, soil, qcal = bare_site, data / "sets" / "soil_iron", bare_site.folder / "soil.qcal"
     site.config.write_text(SOIL_SITE + mail_server.settings())
     command("calibrate", soil / "spectra", soil / "reference.csv", "--unit", "g/kg", "--out", qcal)
-    site.command("activate", qcal, "--name", "soil", "--reason", "soils have no excipients", "--waive", "specificity")
+    site.command(
+        "activate",
+        qcal,
+        "--name",
+        "soil",
+        "--reason",
+        "soils have no excipients",
+        "--waive",
+        "specificity",
+        "--waive",
+        "control",
+    )
     tests = {
         name: float(row["value"]) for name, row in sets.reference(data, "soil_iron").items() if row["split"] == "test"
     }

@@ -54,7 +54,7 @@ def right_until(lab: Lab, instrument: str, product: str = "", before: datetime |
     for check in checks.with_outcome(lab.db, Outcome.OK).values():
         if check.instrument == instrument:
             pairs += [pair for pair in check.pairs if not product or pair.product in ("", product)]
-    times = [pair.acquired for pair in still_accepted(lab, pairs) if before is None or pair.acquired < before]
+    times = [pair.last_measured for pair in still_accepted(lab, pairs) if before is None or pair.acquired < before]
     return max(times, default=None)
 
 

@@ -67,7 +67,7 @@ def test_a_late_ok_check_on_older_samples_does_not_shorten_the_look_back(site):
 
 def test_a_calibration_from_the_old_spectra_clears_nothing(drifted, calibration, tmp_path):
     library = calibration.library
-    kept = np.array([standard != library.standards[-1] for standard in library.standards])
+    kept = np.array([standard != library.standards[0] for standard in library.standards])
     fewer = replace(
         library,
         raw=library.raw[kept],
