@@ -1,3 +1,3 @@
 """The frozen dataclasses, enums and errors that the packages share."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"

@@ -3,8 +3,9 @@ from dataclasses import replace
 import pytest
 
 from qcdaemon.lab.batches import judging
+from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.records.batches import Verdict
-from qcdaemon.records.checks import CalibrationState
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.service.scoring import score_all
 from qcdaemon.store import batches, queues
 
@@ -221,12 +222,12 @@ def test_the_calibration_must_be_in_force_on_every_instrument_used(site, monkeyp
     def on_three_instruments(db, test):
         return [replace(reading, instrument=name) for reading, name in zip(stored(db, test), "ABC", strict=True)]
 
-    def state(lab, digest, instrument, now):
-        return CalibrationState((1,) if instrument == suspended else (), now, overdue=False)
+    def status(self, test, instrument):
+        return CalibrationStatus.SUSPENDED if instrument == suspended else CalibrationStatus.IN_FORCE
 
     site.drop("DROPS_B1_1")
     monkeypatch.setattr(batches, "readings", on_three_instruments)
-    monkeypatch.setattr(judging, "calibration_state", state)
+    monkeypatch.setattr(Instruments, "status", status)
     score_all(site.lab, lambda: site.now)
     assert site.batch("B1").verdict is Verdict.CONFIRM
 
