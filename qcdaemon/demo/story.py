@@ -103,6 +103,7 @@ class Demo:
         """A good check; then the instrument grows 3.5% more sensitive, which AAS and the next control show."""
         self.assay_batches("B241", "Eight AAS results are uploaded")
         self.simulator.gain = DRIFTED_GAIN
+        self.measure("DROPS", "B24200", self.simulator.lot("DROPS", 93), "low, at 93%, on a drifted instrument")
         self.assay_batches("B242", "The instrument drifts, and eight more are uploaded")
         self.measure("DROPS", "B24301", self.simulator.lot("DROPS", 98), "good, but after the failed check")
         self.wait()

@@ -14,6 +14,14 @@ class Fate(StrEnum):
     HELD = "held"  # not accepted until a person decides
 
 
+class Skip(StrEnum):
+    """Why a row was skipped."""
+
+    OTHER_ELEMENT = "other_element"
+    NOT_A_SAMPLE = "not_a_sample"  # a blank, a standard, or a row whose type says so
+    DUPLICATE = "duplicate"
+
+
 @dataclass(frozen=True)
 class Assay:
     """A row that gives iron in the solution aspirated. It has a sample id, or a product and batch."""
@@ -38,6 +46,7 @@ class RowOutcome:
     note: str
     assay: Assay | None = None
     outside: bool = False  # the limits, with no spectra whose report would say so
+    skip: Skip | None = None
 
     @property
     def needs_attention(self) -> bool:

@@ -22,7 +22,7 @@ def failed_run_notice(run: Run, calibration: str, at_risk: Sequence[PassedBatch]
         f"Run {run.id} of lot {run.lot}, measured {run.started.astimezone(zone):%Y-%m-%d %H:%M}, is "
         f"{run.deviation:+.2f} % off its value; the margin is ±{run.margin:.2f} %."
     )
-    next_step = "Find the cause, then measure the control again. Nothing measured before it is good can PASS."
+    next_step = "Find the cause, then measure the control again. Until a run is good, no new batch can PASS."
     if any(batch.has_doubt for batch in at_risk):
         next_step = f"Hold the batches marked with a doubt. {next_step}"
     if not at_risk:
