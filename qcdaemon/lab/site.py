@@ -1,7 +1,7 @@
 """A site: its settings and its records."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +9,7 @@ from typing import Any, Self
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import Instrument, Settings, load_settings
-from qcdaemon.records.batches import Test
+from qcdaemon.records.batches import Reading, Test
 from qcdaemon.records.reports import Letterhead
 from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import audit, files, outbox
@@ -49,6 +49,13 @@ class Lab:
     def instrument(self, name: str) -> Instrument:
         """One that has left the settings gets the first one's."""
         return self.settings.instrument_named(name) or self.settings.instrument[0]
+
+    def was_measured_on(self, reading: Reading, instrument: str, serials: Container[str]) -> bool:
+        """By its folder or its serial number. With neither to go by, a name that has left the settings may be any."""
+        serial = reading.spectrometer.serial
+        if reading.instrument == instrument:
+            return True
+        return serial in serials if serial else not self.settings.instrument_named(reading.instrument)
 
     def link_to(self, test: Test, revision: int) -> str:
         """For a mail: the batch's page in the console, or else its report's file."""

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from statistics import fmean, linear_regression, median, stdev
 
@@ -14,6 +14,7 @@ from qcdaemon.records.checks import Agreement, Failure, Outcome, Pair, Spread
 MIN_PAIRS = 6
 RUN = 9
 IN_A_ROW = 3  # so many pairs of one product beyond the margin fail it
+SAME_DAY = timedelta(days=1)  # an older good pair does not show that another product's failure is not the instrument's
 MIN_RANGE_FOR_SLOPE = 1.2  # the highest reference over the lowest
 
 
@@ -27,18 +28,21 @@ def assess(pairs: Sequence[Pair], margin: float, earlier: Sequence[Pair] = ()) -
     agreement = _all_together(pairs, margin, earlier)
     failures = list(agreement.failures)
     reasons = list(agreement.reasons) if failures else []
-    spared = []
+    began = []
+    agreeing = []
     for product in sorted({pair.product for pair in pairs}):
         own = [pair for pair in pairs if pair.product == product]
         if beyond := _beyond_in_a_row(own, [pair for pair in earlier if pair.product == product], margin):
             bias = fmean(pair.percent for pair in beyond)
             failures.append(Failure(product, bias))
+            began.append(beyond[0].acquired)
             what = f"{product} pairs" if product else "pairs"
             reasons.append(f"{len(beyond)} {what} in a row are beyond the margin of ±{margin:.2f} %, at {bias:+.2f} %.")
         elif not agreement.failures and abs(own[-1].percent) <= margin:
-            spared.append(product)
+            agreeing.append(own[-1])
     if not failures:
         return agreement
+    spared = [pair.product for pair in agreeing if max(began) - pair.acquired <= SAME_DAY]
     return replace(
         agreement,
         outcome=Outcome.FAILED,

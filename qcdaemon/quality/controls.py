@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from statistics import fmean
 
 from qcdaemon.quality.samples import is_clean
@@ -19,12 +19,18 @@ SHIFT_RUNS = 9
 Event = Run | Maintenance
 
 
-def group_runs(readings: Sequence[Reading]) -> list[tuple[list[Reading], bool]]:
-    """One lot's spectra on one spectrometer, as runs: each with whether it has its three unflagged spectra."""
+def group_runs(readings: Sequence[Reading], margin: float) -> list[tuple[list[Reading], bool]]:
+    """One lot's spectra on one spectrometer, as runs: each with whether it has its three unflagged spectra.
+
+    Spectra that differ by more than the margin are never averaged: spare ones from before a change would hide it.
+    """
     runs = []
     pending: list[Reading] = []
     for reading in sorted(readings, key=lambda reading: reading.acquired):
         pending = [other for other in pending if reading.acquired - other.acquired <= RUN_TIME]
+        if any(_disagree(reading, other, margin) for other in pending):
+            runs.append((pending, False))
+            pending = []
         pending.append(reading)
         clean = sum(map(is_clean, pending))
         if clean == RUN_SPECTRA or len(pending) - clean == 2:
@@ -62,6 +68,14 @@ class Timeline:
         """The next good run, failed run or maintenance."""
         later = (self.events[n] for n in range(bisect_left(self._times, time), len(self.events)))
         return next((event for event in later if not _is_flagged(event)), None)
+
+    def runs_to_next_good(self, time: datetime) -> Iterator[Run]:
+        """The failed runs after this time, and then the first good one."""
+        for event in islice(self.events, bisect_left(self._times, time), None):
+            if isinstance(event, Run) and not _is_flagged(event):
+                yield event
+                if event.outcome is RunOutcome.GOOD:
+                    return
 
     def proof(self, time: datetime) -> Proof:
         if self.follows_a_failure(time):
@@ -109,6 +123,13 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
     if len(shares) >= TREND_RUNS and len(steps) == 1:
         warnings.append(f"The last six runs {'rise' if True in steps else 'fall'} steadily.")
     return warnings
+
+
+def _disagree(one: Reading, other: Reading, margin: float) -> bool:
+    if not (is_clean(one) and is_clean(other)):
+        return False
+    low, high = sorted((one.prediction.value or 0, other.prediction.value or 0))
+    return 100 * (high - low) > margin * abs(high)
 
 
 def _time(event: Event) -> datetime:

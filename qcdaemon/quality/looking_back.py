@@ -1,5 +1,6 @@
 """Bad news looks back: the doubts that later runs, maintenance and checks put on a result that was clear."""
 
+from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from qcdaemon.quality.controls import Timeline
@@ -20,36 +21,45 @@ def corrected_text(result: Result, bias: float, limits: Limits) -> str:
     return f"{limits.result(exact(corrected(result.value, bias))).text} {limits.unit}"
 
 
-def control_ground(
-    sample: Sample, time: datetime, proof: Proof, timeline: Timeline, checked_until: datetime | None
-) -> Ground | None:
-    """From what followed one of the sample's spectra. With no good run before it, a failed run looks back only as far
-    as AAS has `checked_until`."""
-    result = sample.clear_result
+def maintenance_ground(sample: Sample, time: datetime, proof: Proof, timeline: Timeline) -> Ground | None:
+    """From maintenance that followed one of the sample's spectra with no run between."""
     event = timeline.next_after(time)
-    if result is None or event is None:
-        return None
-    if isinstance(event, Maintenance):
-        if proof.kind is not ProofKind.RUN:
-            return None
+    if sample.clear_result and isinstance(event, Maintenance) and proof.kind is ProofKind.RUN:
         text = f"{event.instrument} had maintenance with no control run first, which could hide a change in it."
         return Ground(Cause.MAINTENANCE, f"maintenance {event.id}", text)
+    return None
 
+
+def control_grounds(
+    sample: Sample,
+    time: datetime,
+    proof: Proof,
+    timeline: Timeline,
+    checked_until: Callable[[datetime], datetime | None],
+) -> Iterator[Ground]:
+    """From each run that followed one of the sample's spectra, up to the first good one.
+
+    With no run before the spectrum, a failed run looks back only as far as AAS had `checked_until` before that run.
+    """
+    result = sample.clear_result
+    if result is None:
+        return
     limits = sample.limits
-    bias = event.deviation or 0
     has_run_before = timeline.run_before(time) is not None
-    if event.outcome is RunOutcome.FAILED:
-        is_checked = not has_run_before and checked_until is not None and time <= checked_until
-        in_doubt = not is_checked and not passes_corrected(result, bias, limits)
-    else:
-        in_doubt = has_run_before and not limits.contain(limits.result(exact(corrected(result.value, bias))))
-    if not in_doubt or event.id == proof.run:
-        return None
-    text = (
-        f"The next control run ({event.id}, {event.outcome}) was {bias:+.2f} % off. "
-        f"Corrected by that, sample {sample.number} is {corrected_text(result, bias, limits)}."
-    )
-    return Ground(Cause.CONTROL, f"run {event.id}", text)
+    for run in timeline.runs_to_next_good(time):
+        bias = run.deviation or 0
+        if run.outcome is RunOutcome.FAILED:
+            checked = None if has_run_before else checked_until(run.started)
+            in_doubt = (checked is None or time > checked) and not passes_corrected(result, bias, limits)
+        else:
+            is_outside = not limits.contain(limits.result(exact(corrected(result.value, bias))))
+            in_doubt = has_run_before and is_outside and run.id != proof.run and run is timeline.next_after(time)
+        if in_doubt:
+            text = (
+                f"A later control run ({run.id}, {run.outcome}) was {bias:+.2f} % off. "
+                f"Corrected by that, sample {sample.number} is {corrected_text(result, bias, limits)}."
+            )
+            yield Ground(Cause.CONTROL, f"run {run.id}", text)
 
 
 def check_ground(sample: Sample, time: datetime, suspension: Suspension) -> Ground | None:

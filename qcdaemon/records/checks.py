@@ -6,8 +6,9 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 
-from qcdaemon.records.spectra import time_of
+from qcdaemon.records.spectra import serial_of, time_of
 
 
 class Outcome(StrEnum):
@@ -123,6 +124,10 @@ class Check:
     products: tuple[str, ...] = ()  # that used the calibration
     found: datetime | None = None  # `at`, or later if the instrument's clock is ahead of ours
     at_risk: tuple[PassedBatch, ...] = ()
+
+    @cached_property
+    def serials(self) -> frozenset[str]:
+        return frozenset(serial_of(measurement) for pair in self.pairs for measurement in pair.measurements)
 
     @property
     def found_at(self) -> datetime:

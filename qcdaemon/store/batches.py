@@ -1,6 +1,7 @@
 """Tests, their readings and their judgements."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
@@ -87,12 +88,15 @@ def tests_named(db: Database, product: str | None, batch: str | None) -> list[Te
     return [test(db, row[0]) for row in db.rows(sql, batch, product)]
 
 
-def tests_measured(db: Database, instrument: str, after: datetime | None, until: datetime | None) -> list[Test]:
-    """Those with a spectrum that this instrument measured in that time, earliest first."""
-    sql = f"""SELECT r.test FROM file f CROSS JOIN result r ON r.file = f.id AND {CURRENT_RESULT}
-              WHERE f.instrument = ? AND f.acquired > ? AND f.acquired <= ? GROUP BY r.test ORDER BY min(f.acquired)"""
-    rows = db.rows(sql, instrument, stamp(after) if after else "", stamp(until) if until else "z")
-    return [test(db, row[0]) for row in rows]
+def readings_measured(db: Database, after: datetime | None, until: datetime | None) -> dict[int, list[Reading]]:
+    """By test, earliest first."""
+    sql = f"""SELECT r.id, r.test FROM file f CROSS JOIN result r ON r.file = f.id AND {CURRENT_RESULT}
+              WHERE f.acquired > ? AND f.acquired <= ?"""
+    test_of = dict(map(tuple, db.rows(sql, stamp(after) if after else "", stamp(until) if until else "z")))
+    by_test = defaultdict(list)
+    for reading in sorted(readings_numbered(db, test_of), key=lambda reading: reading.acquired):
+        by_test[test_of[reading.id]].append(reading)
+    return by_test
 
 
 def latest_tests(db: Database, count: int) -> list[Test]:

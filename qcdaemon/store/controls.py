@@ -78,6 +78,11 @@ def readings(db: Database, digest: str, lot: str, start: datetime, end: datetime
     return [from_row(Reading, row, prediction=from_json(Prediction, row["prediction"])) for row in rows]
 
 
+def readings_of(db: Database, run: Run) -> list[Reading]:
+    around = readings(db, run.digest, id_key(run.lot), run.started, run.ended)
+    return [reading for reading in around if reading.measurement in run.measurements]
+
+
 def latest_file(db: Database, instrument: str) -> Row | None:
     """The control file that came last, and whether it is in a run."""
     sql = """SELECT c.lot, c.acquired, f.path, EXISTS (SELECT 1 FROM control_run WHERE ended >= c.acquired

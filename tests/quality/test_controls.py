@@ -28,7 +28,7 @@ def second(hour, **options):
 
 
 def grouped(spectra):
-    return [([reading.id for reading in group], is_whole) for group, is_whole in group_runs(spectra)]
+    return [([reading.id for reading in group], is_whole) for group, is_whole in group_runs(spectra, 50)]
 
 
 @pytest.mark.parametrize(

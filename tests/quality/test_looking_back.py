@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from qcdaemon.quality.looking_back import check_ground, control_ground, passes_corrected
+from qcdaemon.quality.looking_back import check_ground, control_grounds, maintenance_ground, passes_corrected
 from qcdaemon.quality.samples import Sample
 from qcdaemon.records.checks import Failure, Suspension
 from qcdaemon.records.controls import Proof, ProofKind
@@ -22,7 +22,8 @@ def sample(value, u=1.0):
 def after_runs(value, *events, checked_until=None, u=1.0):
     """Of a sample measured at hour 0."""
     known = timeline(*events)
-    return control_ground(sample(value, u), at(0), known.proof(at(0)), known, checked_until)
+    case = sample(value, u), at(0), known.proof(at(0)), known
+    return maintenance_ground(*case) or next(control_grounds(*case, lambda before: checked_until), None)
 
 
 def suspension(*failures, right_from=None, number=1):
@@ -79,7 +80,7 @@ def test_with_no_run_before_it_a_failure_looks_back_as_far_as_aas_has_checked(be
 
 
 def test_maintenance_alone_puts_no_doubt_on_a_waived_result():
-    assert control_ground(sample(100), at(0), Proof(ProofKind.WAIVED), timeline(maintenance(1)), None) is None
+    assert maintenance_ground(sample(100), at(0), Proof(ProofKind.WAIVED), timeline(maintenance(1))) is None
 
 
 CHECKS = {

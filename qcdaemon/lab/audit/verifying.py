@@ -14,7 +14,7 @@ from qcdaemon.quality.units import conversion
 from qcdaemon.quality.verdicts import RULES, Evidence, is_worse, judge
 from qcdaemon.records.batches import Judgement, Test, Use, Verdict
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.spectra import Flag, Prediction, id_key
+from qcdaemon.records.spectra import Flag, Prediction
 from qcdaemon.store import batches, controls, files, verifying
 from qcdaemon.store.database import from_json
 
@@ -92,8 +92,7 @@ def _run_faults(lab: Lab) -> Iterator[str]:
         run = controls.run(lab.db, row["id"])
         if run.deviation is None:
             continue
-        readings = controls.readings(lab.db, run.digest, id_key(run.lot), run.started, run.ended)
-        own = [reading for reading in readings if reading.measurement in run.measurements]
+        own = controls.readings_of(lab.db, run)
         if len(own) < len(run.measurements) and run.invalidated:
             continue  # its spectra have been reassigned to a batch
         value, unit = controls.lot_value(lab.db, row["lot"])

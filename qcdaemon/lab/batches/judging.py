@@ -204,8 +204,8 @@ def _calibration_status(
     instruments: Instruments, test: Test, evidence: Evidence, previous: Revision | None, occasion: Occasion
 ) -> CalibrationStatus:
     """As it was when the test got its verdict. A check that fails later reaches it as a doubt."""
-    names = {reading.instrument for reading in evidence.readings if not evidence.set_aside(reading)}
-    if not names:
+    readings = [reading for reading in evidence.readings if not evidence.set_aside(reading)]
+    if not readings:
         return CalibrationStatus.IN_FORCE
     if previous and occasion is not Occasion.REJUDGED:
         if previous.calibration_status is not CalibrationStatus.IN_FORCE:
@@ -213,7 +213,7 @@ def _calibration_status(
         has_verdict = previous.judgement.verdict not in (Verdict.INCOMPLETE, Verdict.WITHDRAWN)
         if has_verdict and not occasion.may_improve:
             return CalibrationStatus.IN_FORCE
-    for name in sorted(names):
-        if (status := instruments.status(test, name)) is not CalibrationStatus.IN_FORCE:
+    for reading in readings:
+        if (status := instruments.status(test, reading)) is not CalibrationStatus.IN_FORCE:
             return status
     return CalibrationStatus.IN_FORCE

@@ -9,7 +9,7 @@ from qcdaemon.lab.calibrations.looking_back import right_until
 from qcdaemon.lab.calibrations.suspensions import due_date, suspensions
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.controls import Timeline, with_exemption
-from qcdaemon.quality.looking_back import check_ground, control_ground
+from qcdaemon.quality.looking_back import check_ground, control_grounds, maintenance_ground
 from qcdaemon.quality.verdicts import Evidence, samples_of
 from qcdaemon.records.batches import Activation, Reading, Test
 from qcdaemon.records.checks import CalibrationStatus, Suspension
@@ -50,19 +50,22 @@ class Instruments:
         for sample in samples_of(evidence):
             for reading in sample.counted:
                 time = reading.acquired
+                proof = evidence.proofs[reading.id]
                 events = self._timeline(test, reading)
-                checked_until = self._right_until(reading.instrument)
-                if ground := control_ground(sample, time, evidence.proofs[reading.id], events, checked_until):
+                yield from control_grounds(
+                    sample, time, proof, events, partial(self._right_until, reading.instrument, "")
+                )
+                if ground := maintenance_ground(sample, time, proof, events):
                     yield ground
-                for suspension in self._suspensions_of(test, reading.instrument):
+                for suspension in self._suspensions_of(test, reading):
                     if ground := check_ground(sample, time, suspension):
                         yield ground
 
-    def status(self, test: Test, instrument: str) -> CalibrationStatus:
+    def status(self, test: Test, reading: Reading) -> CalibrationStatus:
         digest = test.activation.digest
-        if any(suspension.holds_for(digest) for suspension in self._suspensions_of(test, instrument)):
+        if any(suspension.holds_for(digest) for suspension in self._suspensions_of(test, reading)):
             return CalibrationStatus.SUSPENDED
-        if self._now > self._due_date(digest, instrument, self._now):
+        if self._now > self._due_date(digest, reading.instrument, self._now):
             return CalibrationStatus.OVERDUE
         return CalibrationStatus.IN_FORCE
 
@@ -70,9 +73,14 @@ class Instruments:
     def _suspensions(self) -> list[Suspension]:
         return suspensions(self._lab)
 
-    def _suspensions_of(self, test: Test, instrument: str) -> list[Suspension]:
-        own = [s for s in self._suspensions if (s.instrument, s.product) == (instrument, test.product)]
-        return [suspension for suspension in own if test.activation.digest not in suspension.cleared]
+    def _suspensions_of(self, test: Test, reading: Reading) -> Iterator[Suspension]:
+        for suspension in self._suspensions:
+            if suspension.product != test.product or test.activation.digest in suspension.cleared:
+                continue
+            serials = suspension.check.serials if suspension.instrument == suspension.check.instrument else ()
+            has_its_name = reading.instrument == suspension.check.instrument  # which may since have changed
+            if has_its_name or self._lab.was_measured_on(reading, suspension.instrument, serials):
+                yield suspension
 
     def _is_waived(self, activation: Activation, reading: Reading) -> bool:
         serials = self._lab.calibration(activation.digest).serials

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 from qcdaemon.lab.calibrations.looking_back import describe, judge_again, right_until
-from qcdaemon.lab.calibrations.pairing import Match, matches
+from qcdaemon.lab.calibrations.pairing import Match, matches, still_accepted
 from qcdaemon.lab.calibrations.suspensions import failed_products, fixed_after, holding, in_use, suspensions
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.quality.agreement import IN_A_ROW, RUN, assess
@@ -60,7 +60,8 @@ def fail_at_once(lab: Lab, now: datetime) -> None:
 def _pools(lab: Lab) -> list[_Pool]:
     """A calibration that was replaced is still checked on the pairs that it scored."""
     past = list(checks.conclusive(lab.db).values())
-    found = matches(lab, {number for check in past for pair in check.pairs for number in pair.references})
+    checked = still_accepted(lab, [pair for check in past for pair in check.pairs])
+    found = matches(lab, {number for pair in checked for number in pair.references})
     active = {(activation.digest, instrument): activation for activation, instrument in in_use(lab)}
     retired = {}
     for match in found:
@@ -90,8 +91,9 @@ def _pool(
     def counts(pair: Pair) -> bool:
         return pair.product not in starts or pair.acquired > starts[pair.product]
 
-    # A spectrum counts once, however often its AAS result is corrected or repeated.
-    used = {measurement for check in past for pair in check.pairs for measurement in pair.measurements}
+    # A spectrum counts once, however often AAS is repeated; but again if its result was wrong and is corrected.
+    checked = still_accepted(lab, [pair for check in past for pair in check.pairs])
+    used = {measurement for pair in checked for measurement in pair.measurements}
     pairs = []
     exclusions = []
     for match in found:
@@ -106,7 +108,8 @@ def _pool(
 
     own = [check for check in past if (check.digest, check.instrument) == (activation.digest, instrument)]
     told = {exclusion for check in own for exclusion in check.exclusions}
-    earlier = _earlier([pair for check in own if not _has_failed(check) for pair in check.pairs if counts(pair)])
+    not_failed = [pair for check in own if not _has_failed(check) for pair in check.pairs]
+    earlier = _earlier([pair for pair in still_accepted(lab, not_failed) if counts(pair)])
     products = [
         *lab.settings.products_using(activation.name),
         *(match.test.specification for match in found if match.test),
@@ -180,7 +183,7 @@ def _with_batches_at_risk(lab: Lab, check: Check) -> Check:
     products = failed_products(lab, check)
     names = []
     at_risk = []
-    for passed in judge_again(lab, check.instrument, earliest, None):
+    for passed in judge_again(lab, check.instrument, check.serials, earliest, None):
         test = passed.test
         measured = batches.span(lab.db, test.id)[-1]
         failures = Suspension(0, check, check.instrument, test.product, None, frozenset()).failures

@@ -78,7 +78,7 @@ def _store_runs(lab: Lab, activation: Activation, lot: Lot, start: datetime, end
     )
     runs = []
     for spectrometer, readings in by_spectrometer.items():
-        for group, is_whole in group_runs(readings):
+        for group, is_whole in group_runs(readings, margin):
             deviation = deviation_of(group, value) if is_whole else None
             run = Run(
                 id=0,

@@ -68,7 +68,7 @@ def _readiness(lab: Lab, activation: Activation, instrument: str, now: datetime)
     step = f"Measure the control: {RUN_SPECTRA} spectra, named {names}."
     last = next(events.before(time), None)
     if isinstance(last, Run) and last.outcome is RunOutcome.FLAGGED:
-        step += " Two of its spectra were flagged, so clean the crystal first."
+        step += " Its last spectra were flagged or disagreed, so clean the crystal first."
     return Readiness.DUE, step
 
 

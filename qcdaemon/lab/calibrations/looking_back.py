@@ -1,6 +1,6 @@
 """Bad news looks back: which batches a failed control run or check concerns."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -19,10 +19,23 @@ class Passed:
     revision: Revision
 
 
-def judge_again(lab: Lab, instrument: str, after: datetime | None, until: datetime | None) -> list[Passed]:
+def tests_measured(
+    lab: Lab, instrument: str, serials: Container[str], after: datetime | None, until: datetime | None
+) -> list[Test]:
+    by_test = batches.readings_measured(lab.db, after, until)
+    return [
+        batches.test(lab.db, test)
+        for test, readings in by_test.items()
+        if any(lab.was_measured_on(reading, instrument, serials) for reading in readings)
+    ]
+
+
+def judge_again(
+    lab: Lab, instrument: str, serials: Container[str], after: datetime | None, until: datetime | None
+) -> list[Passed]:
     """Queue every test that was measured in that time. Returns those that have a PASS on their spectra."""
     passed = []
-    for test in batches.tests_measured(lab.db, instrument, after, until):
+    for test in tests_measured(lab, instrument, serials, after, until):
         queues.judge_later(lab.db, test.product, test.batch)
         if found := has_passed(lab, test):
             passed.append(found)

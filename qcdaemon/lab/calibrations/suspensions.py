@@ -119,7 +119,7 @@ def _instruments_named(lab: Lab, name: str) -> list[str]:
     """A name that is no longer in the settings could now be any of them, so that renaming lifts nothing."""
     if lab.settings.instrument_named(name):
         return [name]
-    return [name, *(instrument.name for instrument in lab.settings.instrument)]
+    return [instrument.name for instrument in lab.settings.instrument]
 
 
 def _ends(lab: Lab, end: Row, instrument: str, product: str) -> bool:

@@ -2,22 +2,32 @@
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import partial
 
 from qcdaemon.formats.names import LOT
 from qcdaemon.lab.batches.judging import judge_queued
 from qcdaemon.lab.calibrations.control_runs import REACH, timeline, update_runs
-from qcdaemon.lab.calibrations.looking_back import Passed, describe, has_passed, judge_again, right_until
+from qcdaemon.lab.calibrations.looking_back import (
+    Passed,
+    describe,
+    has_passed,
+    judge_again,
+    right_until,
+    tests_measured,
+)
 from qcdaemon.lab.calibrations.suspensions import in_use
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
+from qcdaemon.quality.controls import deviation_of, outcome_of
 from qcdaemon.quality.units import conversion, quantity
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Activation, Test
 from qcdaemon.records.controls import CONTROL, Run, RunOutcome
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
+from qcdaemon.records.words import some
 from qcdaemon.reporting.controls import failed_run_notice
-from qcdaemon.store import batches, calibrations, controls, notices, signatures
+from qcdaemon.store import batches, calibrations, controls, files, notices, signatures
 
 
 def add_lot(lab: Lab, label: str, name: str, value: str, expires: date | None, signature: Signature) -> list[Run]:
@@ -36,6 +46,7 @@ def add_lot(lab: Lab, label: str, name: str, value: str, expires: date | None, s
             "Give the iron as it is on the crystal, after any dilution."
         )
     with lab.db.transaction(signature.at):
+        _require_runs_to_stay_good(lab, activation.digest, label, on_crystal)
         signed = signatures.add(lab.db, signature, f"registered the control lot {label} at {value}")
         controls.add_lot(lab.db, label, activation.name, float(known.amount), known.unit, expires, signed)
         detail = {
@@ -84,7 +95,9 @@ def passed_since_last_run(lab: Lab, instrument: str) -> list[Test]:
         runs = controls.latest_runs(lab.db, activation.digest, instrument, 20) if name == instrument else []
         if decisive := [run for run in runs if run.deviation is not None and not run.invalidated]:
             products = lab.settings.products_using(activation.name)
-            tests = batches.tests_measured(lab.db, instrument, decisive[-1].started, decisive[-1].good_until)
+            tests = tests_measured(
+                lab, instrument, {decisive[-1].serial}, decisive[-1].started, decisive[-1].good_until
+            )
             found += [
                 test for test in tests if lab.settings.specification(test.product) in products and has_passed(lab, test)
             ]
@@ -102,21 +115,35 @@ def record_maintenance(lab: Lab, name: str, signature: Signature) -> list[Test]:
             lab.db, instrument, time, signatures.add(lab.db, signature, f"recorded maintenance of {instrument}")
         )
         lab.db.audit("maintenance recorded", instrument, {"reason": signature.reason}, signature.user)
-        judge_again(lab, instrument, time - REACH, None)
+        judge_again(lab, instrument, {files.last_serial(lab.db, instrument)}, time - REACH, None)
         judge_queued(lab, signature.at)
     return at_risk
 
 
+def _require_runs_to_stay_good(lab: Lab, digest: str, label: str, value: float) -> None:
+    """A run that was good only by the lot's wrong value must not go on vouching."""
+    wrong = []
+    for run in controls.runs(lab.db, digest):
+        if id_key(run.lot) == id_key(label) and run.outcome is RunOutcome.GOOD and not run.invalidated:
+            deviation = deviation_of(controls.readings_of(lab.db, run), value)
+            if outcome_of(deviation, run.margin) is RunOutcome.FAILED:
+                wrong.append(str(run.id))
+    if wrong:
+        raise Refusal(f"at that value, control run {some(wrong, 20)} of this lot would fail. Invalidate those first.")
+
+
 def _judge_around(lab: Lab, run: Run) -> list[Passed]:
-    """Queue the tests between the runs on either side. Returns those that passed between the one before and this."""
+    """Queue the tests from the good run before to the run after. Returns those that passed before this one."""
     events = timeline(controls.runs(lab.db, run.digest), [], run.spectrometer)
+    judge_between = partial(judge_again, lab, run.instrument, {run.serial})
     following = events.next_after(run.ended)
-    judge_again(lab, run.instrument, run.started, following.started if isinstance(following, Run) else None)
-    if previous := events.run_before(run.started):
-        return judge_again(lab, run.instrument, previous.started, run.started)
-    passed = judge_again(lab, run.instrument, run.started - REACH, run.started)
+    judge_between(run.started, following.started if isinstance(following, Run) else None)
+    for earlier in events.before(run.started):
+        if isinstance(earlier, Run) and earlier.outcome is RunOutcome.GOOD:
+            return judge_between(earlier.started, run.started)
+    passed = judge_between(run.started - REACH, run.started)
     if run.outcome is RunOutcome.FAILED:
-        return judge_again(lab, run.instrument, right_until(lab, run.instrument), run.started)
+        return judge_between(right_until(lab, run.instrument, before=run.started), run.started)
     return passed
 
 

@@ -1,7 +1,8 @@
 ALTER TABLE activation ADD COLUMN control_waived INTEGER;
 ALTER TABLE judgement ADD COLUMN doubts TEXT;  -- the open ones' numbers, as JSON
 ALTER TABLE calibration_check ADD COLUMN newest TEXT;  -- when its newest pair was measured
-CREATE INDEX file_acquired ON file (instrument, acquired);
+CREATE INDEX file_acquired ON file (acquired);
+CREATE INDEX file_instrument ON file (instrument, acquired);
 CREATE INDEX result_file ON result (file);
 
 -- For each lot and calibration name, the latest counts.

@@ -222,8 +222,8 @@ def test_the_calibration_must_be_in_force_on_every_instrument_used(site, monkeyp
     def on_three_instruments(db, test):
         return [replace(reading, instrument=name) for reading, name in zip(stored(db, test), "ABC", strict=True)]
 
-    def status(self, test, instrument):
-        return CalibrationStatus.SUSPENDED if instrument == suspended else CalibrationStatus.IN_FORCE
+    def status(self, test, reading):
+        return CalibrationStatus.SUSPENDED if reading.instrument == suspended else CalibrationStatus.IN_FORCE
 
     site.drop("DROPS_B1_1")
     monkeypatch.setattr(batches, "readings", on_three_instruments)

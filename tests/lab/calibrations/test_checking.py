@@ -24,8 +24,12 @@ def test_each_exclusion_has_its_reason(site):
     assert (check.months[0].spectra, check.months[0].flagged) == (9, pytest.approx(1 / 3))
 
 
-def test_spectra_vouch_for_a_calibration_only_once(site):
-    site.pairs("A", 6)
-    assert site.check().agreement.conclusive
-    site.upload(*((f"DROPS_A{number}_1", 99.1) for number in range(6)), correction="again")
-    assert not site.check().pairs
+def test_spectra_count_once_unless_their_results_were_wrong(site):
+    site.simulator.gain = 1.05
+    for number in range(6):
+        site.drop(f"DROPS_A{number}_1", percent=96)
+    site.work()
+    site.upload(*((f"DROPS_A{number}_1", 100.8) for number in range(6)))
+    assert site.check().agreement.outcome is Outcome.OK and not site.check().pairs
+    site.upload(*((f"DROPS_A{number}_1", 96) for number in range(6)), correction="the wrong column")
+    assert site.last_check.agreement.outcome is Outcome.FAILED

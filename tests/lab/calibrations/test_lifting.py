@@ -181,3 +181,20 @@ def test_a_candidate_that_still_reads_high_fails_its_gate(drifted, tmp_path):
         "agreement gate"
         in drifted.command("activate", tmp_path / "next.qcal", "--name", "iron", *REASON, code=1).stderr
     )
+
+
+def test_an_old_good_pair_spares_no_product(site):
+    site.measure("SYRUP_S1_1")
+    site.upload("SYRUP_S1_1,4.0175,mg/L,2000")
+    site.wait(days=5)
+    site.simulator.gain = 1.05
+    site.pairs("DRIFT", 3, percent=96)
+    assert is_suspended(site, "SYRUP")
+
+
+def test_a_failed_check_looks_back_past_a_change_of_the_instruments_name(site):
+    site.simulator.gain = 1.05
+    site.measure("DROPS_LOW_1", percent=92)
+    site.edit('name = "vertex70"', 'name = "renamed"')
+    site.pairs("DRIFT", 3, percent=96)
+    assert site.batch("LOW").verdict == "CONFIRM"

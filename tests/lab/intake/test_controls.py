@@ -11,6 +11,7 @@ from qcdaemon.demo.simulator import PRODUCTS, on_dirty_crystal
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.outgoing.weekly_digest import weekly_digest
+from qcdaemon.records.errors import Refusal
 from tests.support.mail_server import free_port
 from tests.support.site import eventually
 
@@ -302,3 +303,65 @@ def test_drift_is_told_in_the_weekly_digest_before_a_run_fails(controlled):
     notice = weekly_digest(controlled.lab, controlled.now)
     assert notice.tone == "caution" and notice.listings[-1].rows[0][1] == "3 good"
     assert "two thirds of the margin" in notice.listings[-1].rows[0][2]
+
+
+@pytest.fixture
+def low_batch_passed(controlled):
+    controlled.control()
+    controlled.simulator.gain = 1.05
+    controlled.measure("DROPS_B1_1", percent=92)
+    assert controlled.batch("B1").verdict == "PASS"
+    return controlled
+
+
+def test_a_failed_run_looks_back_past_a_change_of_the_instruments_name(low_batch_passed):
+    low_batch_passed.edit('name = "vertex70"', 'name = "renamed"')
+    low_batch_passed.control()
+    assert low_batch_passed.batch("B1").verdict == "CONFIRM"
+
+
+def test_a_failed_run_looks_back_past_maintenance(low_batch_passed):
+    site = low_batch_passed
+    site.command("maintenance", "--instrument", "vertex70", *REASON)
+    site.command("doubt", "close", 1, *REASON)
+    site.control()
+    assert [doubt.ground.cause for doubt in site.doubts("B1")] == ["control"]
+
+
+def test_each_failed_run_looks_back_to_the_last_good_one(controlled):
+    site = controlled
+    site.control()
+    site.measure("DROPS_B1_1", percent=99)
+    for site.simulator.gain, verdict in ((1.026, "PASS"), (1.06, "CONFIRM")):
+        site.control()
+        assert site.batch("B1").verdict == verdict
+
+
+def test_a_later_ok_check_does_not_close_a_failed_runs_doubt(site):
+    site.register_control()
+    site.simulator.gain = 1.05
+    site.measure("DROPS_B1_1", percent=92)
+    site.control()
+    site.simulator.gain = 1
+    site.control()
+    site.pairs("FIXED", 6)
+    assert site.check().agreement.outcome == "OK"
+    assert site.records("review", "DROPS", "B1", *REASON)[0]["verdict"] == "CONFIRM"
+
+
+def test_spare_control_spectra_do_not_hide_a_step(controlled):
+    site = controlled
+    site.control(replicates=5)
+    site.simulator.gain = 1.05
+    site.measure("DROPS_B1_1", percent=93)
+    site.control()
+    assert site.batch("B1").verdict != "PASS" and "failed" in bench(site)
+
+
+def test_a_run_that_was_good_by_a_wrong_value_must_be_invalidated_before_the_value_is_corrected(controlled):
+    site = controlled
+    site.register_control(value="13.1 mg/mL")
+    site.simulator.gain = 1.05
+    site.control()
+    with pytest.raises(Refusal, match="run 1 of this lot would fail"):
+        site.register_control(value="12.5 mg/mL")
