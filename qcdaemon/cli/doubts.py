@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from qcdaemon.cli.base import cli, config_option, deliver, json_option, open_lab, print_json, print_table
+from qcdaemon.cli.base import cli, config_option, deliver, json_option, open_lab, print_json, print_table, report_done
 from qcdaemon.cli.identity import Identity, identity_options
 from qcdaemon.records.words import printable
 
@@ -22,28 +22,29 @@ def doubt() -> None:
 @json_option
 def list_doubts(closed_too: bool, config: Path, as_json: bool) -> None:
     """List the open doubts."""
+    from qcdaemon.lab.batches.doubts import subject_of
     from qcdaemon.store import batches, doubts
 
-    db = open_lab(config).db
-    found = [(doubt, batches.test(db, doubt.test)) for doubt in doubts.every(db, only_open=not closed_too)]
+    lab = open_lab(config)
+    found = doubts.every(lab.db, only_open=not closed_too)
     if as_json:
-        for doubt, test in found:
-            ground = doubt.ground
+        for doubt in found:
+            test = batches.test(lab.db, doubt.test) if doubt.test else None
             print_json(
                 {
                     "doubt": doubt.id,
-                    "product": test.specification.code,
-                    "batch": test.label,
-                    "test": test.id,
+                    "product": test and test.specification.code,
+                    "batch": test and test.label,
+                    "test": doubt.test,
                     "raised": doubt.at.isoformat(),
-                    "cause": ground.cause,
-                    "text": ground.text,
-                    "needs_investigation": ground.needs_investigation,
+                    "cause": doubt.ground.cause,
+                    "text": doubt.ground.text,
+                    "needs_investigation": doubt.ground.needs_investigation,
                     "open": doubt.is_open,
                 }
             )
     elif found:
-        rows = [(d.id, test.name, "open" if d.is_open else "closed", d.ground.text) for d, test in found]
+        rows = [(d.id, subject_of(lab, d), "open" if d.is_open else "closed", d.ground.text) for d in found]
         print_table(("Doubt", "Batch", "State", ""), rows)
     else:
         click.echo("No doubt is open.")
@@ -60,7 +61,10 @@ def close(numbers: tuple[int, ...], investigation: str, identity: Identity, conf
     from qcdaemon.lab.batches.actions import close_doubts
 
     lab = open_lab(config)
-    for test, revision in close_doubts(lab, numbers, investigation, identity.sign(lab)):
+    judged = close_doubts(lab, numbers, investigation, identity.sign(lab))
+    if not judged:
+        report_done("Closed.", as_json)
+    for test, revision in judged:
         judgement = revision.judgement
         if as_json:
             print_json(

@@ -111,7 +111,11 @@ def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
     from qcdaemon.lab.audit import backups
 
     backups.restore(file, config, system_user(), now(), replace)
-    report_done(f"Restored {file}. The service will write the reports again, and take in newer files.", as_json)
+    report_done(
+        f"Restored {file}. The service will write the reports again, and take in newer files. "
+        "No new batch can PASS until QA closes the doubt that `qcdaemon doubt list` shows.",
+        as_json,
+    )
 
 
 @cli.command()
@@ -131,7 +135,7 @@ def export(file: Path, product: str, batch: str, verdict: str | None, config: Pa
     if form == "zip" and product and batch:
         from qcdaemon.lab.audit.bundles import bundle
 
-        write_bytes(file, bundle(lab, product, batch))
+        write_bytes(file, bundle(lab, product, batch, now()))
     elif form in FORMATS:
         lines = batches.lines(lab.db, batches.Search(product=product, verdict=verdict or "", batch=batch))
         if not lines and (product or batch):

@@ -11,12 +11,14 @@ from qcdaemon.console.bench import named_sample
 from qcdaemon.lab.audit.bundles import bundle
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake import reassigning
-from qcdaemon.lab.outgoing.publishing import batch_report
+from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Revision
 from qcdaemon.records.errors import NotFound, Refusal
-from qcdaemon.reporting.batch import batch_context, render_report, trend_chart
+from qcdaemon.records.system import now
+from qcdaemon.records.words import counted
+from qcdaemon.reporting.batch import batch_context, trend_chart
 from qcdaemon.reporting.exports import FORMATS
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.store import batches, mails
@@ -70,10 +72,10 @@ def batch(test: int) -> str:
 
 @pages.get("/batches/<int:test>/revisions/<int:revision>")
 @needs(Permission.VIEW)
-def report(test: int, revision: int) -> str:
+def report(test: int, revision: int) -> bytes:
     for issued in batches.issued_revisions(lab().db, test):
         if issued.number == revision:
-            return render_report(batch_report(lab(), issued), lab().letterhead())
+            return issued_report(lab(), issued, now())
     raise NotFound("there is no such revision.")
 
 
@@ -82,7 +84,9 @@ def report(test: int, revision: int) -> str:
 def auditors_bundle(test: int) -> Response:
     found = batches.test(lab().db, test)
     name = f"{safe_name(found.product)}_{safe_name(found.label)}.zip"
-    return send_file(io.BytesIO(bundle(lab(), found.product, found.batch)), as_attachment=True, download_name=name)
+    return send_file(
+        io.BytesIO(bundle(lab(), found.product, found.batch, now())), as_attachment=True, download_name=name
+    )
 
 
 @pages.post("/batches/reassign")
@@ -122,7 +126,9 @@ def review() -> ResponseReturnValue:
 def close_doubts() -> ResponseReturnValue:
     form = request.form
     closed = actions.close_doubts(lab(), form.getlist("doubt", int), form.get("investigation", ""), signature())
-    return _signed(closed[0][1])
+    if len(closed) == 1:
+        return _signed(closed[0][1])
+    return done(f"Signed. {counted(len(closed), 'test')} were judged again.", "batches.listing")
 
 
 def _signed(revision: Revision) -> ResponseReturnValue:

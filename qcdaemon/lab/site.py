@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Container, Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import Instrument, Settings, load_settings
+from qcdaemon.quality.grounds import CLOCK_TOLERANCE
 from qcdaemon.records.batches import Reading, Test
+from qcdaemon.records.ids import contains_id, plain_id
 from qcdaemon.records.reports import Letterhead
 from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import audit, files, outbox
 from qcdaemon.store.database import Database
 
 DATABASE = "qcdaemon.sqlite"
-CLOCK_TOLERANCE = timedelta(hours=2)
 _MOST_CALIBRATIONS = 16
 _calibrations: dict[str, Calibration] = {}  # by digest, for all threads
 
@@ -56,6 +57,14 @@ class Lab:
         if reading.instrument == instrument:
             return True
         return serial in serials if serial else not self.settings.instrument_named(reading.instrument)
+
+    def is_before_since(self, instrument: Instrument, time: datetime) -> bool:
+        return instrument.since is not None and time.astimezone(self.settings.site.zone).date() < instrument.since
+
+    def product_named(self, text: str) -> str | None:
+        """The key of the one product whose code is in the text, if there is just one."""
+        named = [key for key in self.settings.specifications if contains_id(plain_id(text), plain_id(key))]
+        return named[0] if len(named) == 1 else None
 
     def link_to(self, test: Test, revision: int) -> str:
         """For a mail: the batch's page in the console, or else its report's file."""

@@ -1,9 +1,11 @@
 """What to do with a new judgement: whether it is stored, issued as a revision, and mailed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
 from qcdaemon.records.batches import Judgement, Revision, Verdict
+from qcdaemon.records.doubts import Closure, Doubt
 
 
 class Step(Enum):
@@ -40,8 +42,17 @@ def is_news(reported: Judgement, judgement: Judgement) -> bool:
     return _outcome(reported) != _outcome(judgement)
 
 
+def floor_after_doubts(floor: Verdict | None, doubts: Sequence[Doubt]) -> Verdict | None:
+    """When its last doubt closes, a test is judged from the start. Only an investigation can end an OOS or INVALID."""
+    if floor is Verdict.CONFIRM or any(
+        doubt.closure is Closure.SIGNED and doubt.ground.needs_investigation for doubt in doubts
+    ):
+        return None
+    return floor
+
+
 def next_floor(floor: Verdict | None, verdict: Verdict) -> Verdict | None:
-    """The verdict that later judgements cannot improve on."""
+    """What later judgements cannot improve on. `verdict` is the test's without its doubts."""
     return verdict if verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM) else floor
 
 

@@ -29,7 +29,7 @@ class Sample:
         self.limits = limits_of(specification)
         self.size = specification.replicates
         self.rsd_limit = specification.rsd_percent
-        self._factor = self.limits.factor(unit, specification.dilution)
+        self.factor = self.limits.factor(unit, specification.dilution)
 
         self.clean = [reading for reading in self.readings if is_clean(reading)]
         self.flagged = [reading for reading in self.readings if not is_clean(reading)]
@@ -99,8 +99,8 @@ class Sample:
         return fmean(values)
 
     def mean(self, readings: Sequence[Reading]) -> Result:
-        value = sum(exact(reading.prediction.value or 0) for reading in readings) * self._factor / len(readings)
-        uncertainty = max(reading.prediction.uncertainty or 0 for reading in readings) * float(self._factor)
+        value = sum(exact(reading.prediction.value or 0) for reading in readings) * self.factor / len(readings)
+        uncertainty = max(reading.prediction.uncertainty or 0 for reading in readings) * float(self.factor)
         return self.limits.result(value, uncertainty)
 
     def uses(self) -> dict[int, Use]:

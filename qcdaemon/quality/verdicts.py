@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from qcdaemon.quality.limits import Limits, exact, limits_of
 from qcdaemon.quality.samples import Sample
 from qcdaemon.records.batches import Judgement, Reading, Result, Specification, Use, Verdict
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import Proof
-from qcdaemon.records.doubts import Doubt
+from qcdaemon.records.doubts import Cause, Doubt
 from qcdaemon.records.spectra import Flag
 from qcdaemon.records.words import counted
 
@@ -31,7 +32,7 @@ class Evidence:
     unit: str  # the calibration's
     readings: Sequence[Reading]
     references: Sequence[Result] = ()  # accepted AAS results
-    cautions: Sequence[str] = ()  # reasons outside the spectra not to PASS
+    calibration_status: CalibrationStatus = CalibrationStatus.IN_FORCE
     settled: bool = False  # by an AAS result that is among the references
     floor: Verdict | None = None  # the worst verdict reported so far
     proofs: Mapping[int, Proof] = field(default_factory=dict)  # by reading; with none, the spectra alone are judged
@@ -176,13 +177,18 @@ def _batch_findings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[_
     if not evidence.settled and len(samples) < evidence.specification.samples:
         reason = f"{len(samples)} of {evidence.specification.samples} samples have been measured."
         yield _Finding(Verdict.INCOMPLETE, reason, step="Prepare and measure another sample.")
-    for caution in evidence.cautions:
-        yield _Finding(Verdict.CONFIRM, caution)
+    if evidence.calibration_status is not CalibrationStatus.IN_FORCE:
+        reason = f"The calibration was {evidence.calibration_status.text} when the batch was judged."
+        yield _Finding(Verdict.CONFIRM, reason)
     for doubt in evidence.doubts:
         yield _Finding(Verdict.CONFIRM, f"Doubt {doubt.id}: {doubt.ground.text}", step=_doubt_step(doubt))
 
 
 def _doubt_step(doubt: Doubt) -> str:
+    if doubt.ground.cause is Cause.HELD_FILE:
+        return "Fix the held file that names this batch."
+    if doubt.ground.cause is Cause.OTHER_TEST:
+        return "Bring the batch's other test to its outcome."
     if doubt.ground.needs_investigation:
         return f"Hold the batch and investigate; QA can then close doubt {doubt.id}."
     return f"Confirm by AAS, or have QA close doubt {doubt.id}."

@@ -20,6 +20,10 @@ class Verdict(StrEnum):
     PASS = "PASS"
     WITHDRAWN = "WITHDRAWN"
 
+    @property
+    def is_closed(self) -> bool:
+        return self in (Verdict.PASS, Verdict.WITHDRAWN)
+
 
 @dataclass(frozen=True)
 class Specification:
@@ -72,6 +76,8 @@ class Reading:
     invalidated: bool = False
     settled: bool = False  # the batch was settled by AAS after it was measured
     first_entry: int = 0  # in the audit trail: when its file was taken in
+    arrived: datetime | None = None
+    recorded_as: str | None = None  # the sample name inside its file, if that is another batch's
 
     @property
     def spectrometer(self) -> Spectrometer:
@@ -216,6 +222,7 @@ class FileVersion:
     acquired: datetime | None
     product: str | None
     batch: str | None
+    recorded_as: str | None
 
 
 @dataclass(frozen=True)
@@ -227,11 +234,35 @@ class Place:
     provisional: bool
 
 
+class PassedOver(StrEnum):
+    IGNORED = "ignored"
+    TOO_EARLY = "too_early"
+    INSTRUMENT_TEST = "instrument_test"
+    BACKGROUND = "background"
+    NOT_OPUS = "not_opus"
+    TEMPORARY = "temporary"
+
+    @property
+    def text(self) -> str:
+        return _PASSED_OVER_TEXTS[self]
+
+
+_PASSED_OVER_TEXTS = {
+    PassedOver.IGNORED: "ignored by name",
+    PassedOver.TOO_EARLY: "measured before `since`",
+    PassedOver.INSTRUMENT_TEST: "a test of the instrument",
+    PassedOver.BACKGROUND: "a background or interferogram",
+    PassedOver.NOT_OPUS: "not an OPUS file",
+    PassedOver.TEMPORARY: "a temporary file",
+}
+
+
 class HoldKind(StrEnum):
     NAME = "name"
     CALIBRATION = "calibration"
     CONFLICT = "conflict"
     DAMAGED = "damaged"
+    TIME = "time"
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,30 @@ from enum import StrEnum
 
 
 class Cause(StrEnum):
-    CONTROL = "control"
+    CONTROL = "control"  # a later run
     MAINTENANCE = "maintenance"
     CHECK = "check"
+    HELD_FILE = "held_file"
+    AAS_ROW = "aas_row"  # that is not accepted
+    FAILING_RESULT = "failing_result"  # by AAS, since replaced or rejected
+    UNUSED_ESTIMATE = "unused_estimate"
+    ESTIMATE_ELSEWHERE = "estimate_elsewhere"  # reassigned, renamed or ignored
+    OTHER_TEST = "other_test"
+    SIMILAR_ID = "similar_id"
+    RENAMED = "renamed"
+    TIME = "time"
+    PREPARATIONS = "preparations"
+    RESTORE = "restore"
 
     @property
     def closes_itself(self) -> bool:
-        """When its ground is gone. Otherwise that takes a signed action too."""
-        return self in (Cause.CONTROL, Cause.MAINTENANCE)
+        """When its ground is gone. The others' could also go by a change of settings, so they need a signed action."""
+        return self not in (Cause.CHECK, Cause.FAILING_RESULT, Cause.TIME, Cause.PREPARATIONS, Cause.RESTORE)
+
+    @property
+    def is_of_batch(self) -> bool:
+        """Its evidence names the batch and no one test, so QA answers it once for all of them."""
+        return self in (Cause.HELD_FILE, Cause.AAS_ROW, Cause.ESTIMATE_ELSEWHERE, Cause.SIMILAR_ID, Cause.RESTORE)
 
 
 @dataclass(frozen=True)
@@ -38,11 +54,38 @@ class Closure(StrEnum):
 class Doubt:
     id: int
     at: datetime
-    test: int
+    test: int | None  # None after a restore: it is on every test that is first judged while it is open
     ground: Ground
     closure: Closure | None = None
     closed_at: datetime | None = None
+    entry: int = 0  # in the audit trail
+    closed_entry: int | None = None
 
     @property
     def is_open(self) -> bool:
         return self.closure is None
+
+
+class MentionKind(StrEnum):
+    AAS_ROW = "aas_row"  # that was refused, or skipped as not a sample
+    AAS_FILE = "aas_file"  # that could not be read at all
+    SPECTRUM = "spectrum"  # that was ignored, or renamed before it was seen
+    LOST_RECORD = "lost_record"  # that a restore took away
+
+
+@dataclass(frozen=True)
+class Mention:
+    """Evidence that is in no batch. It counts against any that its `name` contains, now or later."""
+
+    kind: MentionKind
+    key: str  # the same evidence is stored once
+    name: str  # a plain id
+    product: str | None  # None if it could be any
+    text: str
+    value: float | None = None  # these three are an AAS row's, as far as they could be read
+    unit: str | None = None
+    dilution: float | None = None
+    file: int | None = None  # a spectrum's
+    needs_investigation: bool = False
+    id: int = 0
+    entry: int = 0

@@ -94,6 +94,10 @@ class ReferenceState(StrEnum):
     SUPERSEDED = "superseded"
     REJECTED = "rejected"
 
+    @property
+    def text(self) -> str:
+        return "replaced" if self is ReferenceState.SUPERSEDED else self.value
+
 
 @dataclass(frozen=True)
 class Reference:
@@ -113,6 +117,7 @@ class Reference:
     doubt: str  # why it was held
     state: ReferenceState
     entry: int  # in the audit trail
+    test: int | None = None  # that it is bound to, once the batch has one
 
     @property
     def is_current(self) -> bool:

@@ -23,6 +23,16 @@ class Letterhead:
 
 
 @dataclass(frozen=True)
+class Happening:
+    """A line of a batch's history."""
+
+    entry: int  # in the audit trail
+    at: datetime
+    text: str
+    signature: SignedAction | None = None
+
+
+@dataclass(frozen=True)
 class BatchReport:
     test: Test
     revision: Revision
@@ -32,7 +42,7 @@ class BatchReport:
     validation: Validation
     envelope: Envelope
     recent: tuple[BatchLine, ...]
-    signatures: tuple[SignedAction, ...]
+    history: tuple[Happening, ...]  # oldest first
     runs: tuple[Run, ...]  # that vouch for its spectra
     doubts: tuple[Doubt, ...]
 

@@ -32,6 +32,8 @@ def batch_context(report: BatchReport, letterhead: Letterhead) -> dict[str, Any]
         "product": specification,
         "limits": limits,
         "factor": float(limits.factor(report.validation.unit, specification.dilution)),
+        "history": report.history,
+        "left_out": 0,
         "proofs": _proof_sentences(report, letterhead),
         "flags": {flag: count for flag, count in counts.items() if count},
         "mismatches": list(dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))),

@@ -12,15 +12,17 @@ import css_inline
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice, Tone
 from qcdaemon.records.words import printable
-from qcdaemon.reporting.batch import batch_context, render_report
+from qcdaemon.reporting.batch import batch_context
 from qcdaemon.reporting.rendering import render
 
+MOST_HISTORY = 25
 MOST_ROWS = 60  # Gmail clips a mail at 102 KB
 _POLICY = SMTP.clone(cte_type="7bit")
 
 
-def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) -> Letter:
+def batch_letter(report: BatchReport, attachment: tuple[str, str], letterhead: Letterhead) -> Letter:
     context, revision = batch_context(report, letterhead), report.revision
+    context |= {"history": report.history[-MOST_HISTORY:], "left_out": max(0, len(report.history) - MOST_HISTORY)}
     verdict, result = revision.judgement.verdict, revision.judgement.result
     subject = f"{verdict}: {report.test.specification.code} {report.test.label}"
     subject += f", {result.text} {context['limits'].unit}" if result else ""
@@ -28,8 +30,8 @@ def batch_letter(report: BatchReport, file_name: str, letterhead: Letterhead) ->
     subject += f" (revision {revision.number})" if revision.number > 1 else ""
     # Whoever was alerted to a batch also hears how it ends.
     alert = verdict in (Verdict.OOS, Verdict.INVALID)
-    audience = Audience.BOTH if alert or revision.number > 1 else Audience.REPORTS
-    attachment = (file_name, render_report(report, letterhead))
+    is_for_qa = alert or revision.number > 1 or report.doubts
+    audience = Audience.BOTH if is_for_qa else Audience.REPORTS
     return replace(_letter(subject, "batch", context, audience, attachment), alert=alert)
 
 

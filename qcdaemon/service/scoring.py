@@ -15,7 +15,7 @@ from qcdaemon.lab.batches.judging import due_batches, judge_pending
 from qcdaemon.lab.intake.holds import announce_held
 from qcdaemon.lab.intake.placing import retry_held
 from qcdaemon.lab.intake.references import take_in_references
-from qcdaemon.lab.intake.spectra import take_in
+from qcdaemon.lab.intake.spectra import finish_first_scan, is_first_scan, take_in
 from qcdaemon.lab.outgoing.health import Problems
 from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.system import Clock, now
@@ -48,6 +48,7 @@ class Scoring:
         self._spectra = {
             i: self._watch(i.folder, i.quiet_seconds, partial(take_in, lab, i)) for i in lab.settings.instrument
         }
+        self._first_scans = {instrument for instrument in self._spectra if is_first_scan(lab, instrument)}
         self._watches = list(self._spectra.values())
         if folder := lab.settings.checks.folder:
             quiet = max(instrument.quiet_seconds for instrument in lab.settings.instrument)
@@ -65,6 +66,10 @@ class Scoring:
             self._activations = activations
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
+        for instrument, watch in self._spectra.items():
+            if instrument in self._first_scans and not watch.folder.errors and not watch.folder.arriving():
+                finish_first_scan(self.lab, instrument)
+                self._first_scans.remove(instrument)
         if due_batches(self.lab, self._now()):
             judge_pending(self.lab, self._now(), self._arriving_batches())
         announce_held(self.lab, self._now())

@@ -11,7 +11,7 @@ from qcdaemon.config import Email
 from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Notice
+from qcdaemon.records.reports import Audience, Notice
 from qcdaemon.reporting.mails import address, notice_letter, wire_form
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.store import mails, memos, outbox
@@ -119,6 +119,7 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
     except OSError as error:
         refused, connected_still = dict.fromkeys(recipients or ["the reports folder"], str(error)), False
     reached = [to for to in recipients if to not in refused]
+    refused = {to: reply for to, reply in refused.items() if not _has_left(lab, to, reply)}
     with lab.db.transaction(now):
         outbox.supersede_earlier_mail(lab.db, mail, reached)
         if refused:
@@ -138,6 +139,15 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
 
 
 def _recipients(lab: Lab, mail: Mail) -> list[str]:
-    """Those who still need the mail, by today's settings: fixing a mistyped address redirects what is waiting."""
+    """By today's settings, so that fixing an address redirects what is waiting; and all who hold an earlier verdict."""
     email = lab.settings.email
-    return [to for to in email.recipients(mail.audience) if to not in mail.reached] if email else []
+    if email is None:
+        return []
+    everyone = dict.fromkeys([*email.recipients(mail.audience), *outbox.told_before(lab.db, mail)])
+    return [to for to in everyone if to not in mail.reached]
+
+
+def _has_left(lab: Lab, to: str, reply: str) -> bool:
+    """Someone who is no longer in the settings, and whom the server refuses for good (RFC 5321's 5xx)."""
+    email = lab.settings.email
+    return email is not None and to not in email.recipients(Audience.BOTH) and reply.startswith("5")

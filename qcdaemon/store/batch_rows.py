@@ -8,7 +8,8 @@ from qcdaemon.store.database import Database
 _TESTS = "SELECT id FROM test WHERE batch = :batch AND product = :product"
 _MEASUREMENTS = f"SELECT measurement FROM result WHERE test IN ({_TESTS})"
 _NAMED = "SELECT file FROM hold WHERE batch = :batch AND coalesce(product, :product) = :product"
-_DOUBTS = f"SELECT id FROM doubt WHERE test IN ({_TESTS})"
+_DOUBTS = f"""SELECT id FROM doubt WHERE test IN ({_TESTS})
+              UNION SELECT value FROM judgement j, json_each(j.doubts) WHERE j.test IN ({_TESTS})"""
 # The runs that vouched for the batch, and those that put a doubt on it.
 _RUNS = f"""SELECT json_extract(p.value, '$.run') FROM judgement j, json_each(j.detail, '$.proofs') p
             WHERE j.test IN ({_TESTS})
@@ -16,14 +17,19 @@ _RUNS = f"""SELECT json_extract(p.value, '$.run') FROM judgement j, json_each(j.
 _CONTROLS = f"SELECT m.value FROM control_run r, json_each(r.measurements) m WHERE r.id IN ({_RUNS})"
 _LOTS = f"FROM control_lot WHERE id IN (SELECT lot FROM control_run WHERE id IN ({_RUNS}))"
 _KEYS = f"SELECT key FROM doubt WHERE id IN ({_DOUBTS})"
-_FILES = f"SELECT id FROM file WHERE measurement IN ({_MEASUREMENTS} UNION {_CONTROLS}) UNION {_NAMED}"
+_ELSEWHERE = f"SELECT substr(key, 11) FROM doubt WHERE cause = 'estimate_elsewhere' AND id IN ({_DOUBTS})"
+_FILES = (
+    f"SELECT id FROM file WHERE measurement IN ({_MEASUREMENTS} UNION {_CONTROLS} UNION {_ELSEWHERE}) UNION {_NAMED}"
+)
 _REFERENCES = "FROM reference WHERE batch = :batch AND product = :product"
 _ACTIVATIONS = f"FROM activation WHERE id IN (SELECT activation FROM basis WHERE test IN ({_TESTS}))"
 _MAILS = f"SELECT id FROM mail WHERE kind = 'batch' AND record IN (SELECT id FROM judgement WHERE test IN ({_TESTS}))"
 _CONDITIONS = {
     "test": f"id IN ({_TESTS})",
-    **dict.fromkeys(("basis", "judgement", "settlement", "doubt"), f"test IN ({_TESTS})"),
+    **dict.fromkeys(("basis", "judgement", "settlement", "reference_test"), f"test IN ({_TESTS})"),
     **dict.fromkeys(("result", "invalidation"), f"measurement IN ({_MEASUREMENTS} UNION {_CONTROLS})"),
+    "doubt": f"id IN ({_DOUBTS})",
+    "mention": f"'mention ' || id IN ({_KEYS})",
     "doubt_end": f"doubt IN ({_DOUBTS})",
     "control_run": f"id IN ({_RUNS})",
     "control_lot": f"id IN (SELECT id {_LOTS})",

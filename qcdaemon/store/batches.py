@@ -32,7 +32,7 @@ CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
 _TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
 _LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
 _READINGS = """SELECT r.id, r.sample, r.prediction, r.measurement,
-                      f.acquired, f.instrument, f.path, f.sha256, f.operator, f.entry,
+                      f.acquired, f.instrument, f.path, f.sha256, f.operator, f.entry, f.at, f.recorded_as,
                       EXISTS (SELECT 1 FROM invalidation WHERE measurement = r.measurement) AS invalidated,
                       EXISTS (SELECT 1 FROM settlement WHERE test = r.test AND entry >= r.entry) AS settled
                FROM result r JOIN file f ON f.id = r.file"""
@@ -80,12 +80,6 @@ def one_test(db: Database, product: str, batch: str, ordinal: int | None) -> Tes
             f"{product} {batch} has {counted(len(tests), 'test')}. Choose with --test, from 1 for the earliest."
         )
     return tests[ordinal - 1]
-
-
-def tests_named(db: Database, product: str | None, batch: str | None) -> list[Test]:
-    """Of any product, if none is given."""
-    sql = "SELECT id FROM test WHERE batch = ? AND product = coalesce(?, product)"
-    return [test(db, row[0]) for row in db.rows(sql, batch, product)]
 
 
 def readings_measured(db: Database, after: datetime | None, until: datetime | None) -> dict[int, list[Reading]]:
@@ -186,6 +180,16 @@ def readings(db: Database, test: int) -> list[Reading]:
     return _readings(db, f"r.test = ? AND {CURRENT_RESULT}", test)
 
 
+def moved_away(db: Database, product: str, batch: str) -> list[tuple[Reading, Test]]:
+    """The readings that this batch had, with the test of another batch that each is now in."""
+    sql = """SELECT max(r.id), now.test FROM test t JOIN result r ON r.test = t.id
+             JOIN result now ON now.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)
+             JOIN test there ON there.id = now.test
+             WHERE t.batch = ? AND t.product = ? AND (there.batch != t.batch OR there.product != t.product)
+             GROUP BY r.measurement"""
+    return [(readings_numbered(db, [row[0]])[0], test(db, row[1])) for row in db.rows(sql, batch, product)]
+
+
 def readings_numbered(db: Database, ids: Iterable[int]) -> list[Reading]:
     return _readings(db, "r.id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
 
@@ -219,6 +223,29 @@ def decided_before_controls(db: Database, test: int) -> int:
     sql = """SELECT max(entry) FROM judgement
              WHERE test = ? AND coalesce(rules, 1) = 1 AND verdict NOT IN ('INCOMPLETE', 'WITHDRAWN')"""
     return db.value(sql, test) or 0
+
+
+def had_verdict_before(db: Database, test: int, entry: int) -> bool:
+    sql = "SELECT 1 FROM judgement WHERE test = ? AND entry < ? AND verdict NOT IN ('INCOMPLETE', 'WITHDRAWN')"
+    return bool(db.row(sql, test, entry))
+
+
+def had_floor(db: Database, test: int) -> bool:
+    """Whether it has ever been OOS or INVALID, or CONFIRM apart from its doubts."""
+    return bool(db.row("SELECT 1 FROM judgement WHERE test = ? AND floor IS NOT NULL", test))
+
+
+def judged_after(db: Database, entry: int) -> list[Revision]:
+    return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE entry > ? ORDER BY id", entry)]
+
+
+def add_report(db: Database, judgement: int, page: bytes) -> None:
+    db.add("report", judgement=judgement, sha256=db.keep(page))
+
+
+def report(db: Database, judgement: int) -> bytes | None:
+    sha256 = db.value("SELECT sha256 FROM report WHERE judgement = ?", judgement)
+    return db.content(sha256) if sha256 else None
 
 
 def count_not_made_by(db: Database, rules: int) -> int:
@@ -313,6 +340,8 @@ def _readings(db: Database, condition: str, *parameters: object) -> list[Reading
             invalidated=bool(row["invalidated"]),
             settled=bool(row["settled"]),
             first_entry=row["entry"],
+            arrived=datetime.fromisoformat(row["at"]),
+            recorded_as=row["recorded_as"],
         )
         for row in db.rows(f"{_READINGS} WHERE {condition} ORDER BY r.sample, f.acquired", *parameters)
     ]

@@ -48,6 +48,11 @@ def with_outcome(db: Database, outcome: Outcome) -> dict[int, Check]:
     return {row[0]: _check(row[1]) for row in db.rows(sql, outcome)}
 
 
+def failed_after(db: Database, entry: int) -> list[Check]:
+    sql = "SELECT detail FROM calibration_check WHERE outcome = ? AND entry > ? ORDER BY id"
+    return [_check(row[0]) for row in db.rows(sql, Outcome.FAILED, entry)]
+
+
 def checked_until(db: Database, digest: str, instrument: str) -> datetime | None:
     """When the newest pair of a conclusive check was measured."""
     sql = """SELECT max(min(at, coalesce(newest, at))) FROM calibration_check

@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import FileVersion, Reading
-from qcdaemon.records.controls import Lot, Maintenance, Run
+from qcdaemon.records.controls import Lot, Maintenance, Run, RunOutcome
 from qcdaemon.records.errors import NotFound
 from qcdaemon.records.spectra import Prediction, id_key
 from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, to_json
@@ -140,6 +140,14 @@ def maintenance(db: Database) -> list[Maintenance]:
     sql = f"""SELECT m.id, m.instrument, m.time, {_SIGNED}
               FROM maintenance m JOIN signature s ON s.id = m.signature ORDER BY m.time"""
     return [from_row(Maintenance, row, signature=from_row(SignedAction, row)) for row in db.rows(sql)]
+
+
+def breaks_after(db: Database, entry: int) -> list[tuple[str, datetime]]:
+    """The instrument and time of each maintenance, and each valid failed run, that was stored after this entry."""
+    rows = db.rows("SELECT instrument, time FROM maintenance WHERE entry > ?", entry)
+    found = {(instrument, datetime.fromisoformat(time)) for instrument, time in rows}
+    failed = _runs(db, "r.entry > ? AND r.outcome = ?", entry, RunOutcome.FAILED)
+    return sorted(found | {(run.instrument, run.started) for run in failed if not run.invalidated})
 
 
 def _runs(db: Database, condition: str, *parameters: object) -> list[Run]:

@@ -4,12 +4,12 @@ from qcdaemon.records.doubts import Closure, Doubt, Ground
 from qcdaemon.records.errors import NotFound
 from qcdaemon.store.database import Database, from_row
 
-_DOUBTS = """SELECT d.*, e.closure, e.at AS closed_at FROM doubt d
+_DOUBTS = """SELECT d.*, e.closure, e.at AS closed_at, e.entry AS closed_entry FROM doubt d
              LEFT JOIN doubt_end e ON e.doubt = d.id AND e.entry <= ?"""
 _EVER = 2**62
 
 
-def add(db: Database, test: int, ground: Ground) -> int:
+def add(db: Database, test: int | None, ground: Ground) -> int:
     return db.add(
         "doubt",
         test=test,
@@ -24,8 +24,35 @@ def close(db: Database, doubt: int, closure: Closure, signature: int | None = No
     db.add("doubt_end", doubt=doubt, closure=closure, signature=signature)
 
 
-def of_test(db: Database, test: int, up_to_entry: int = _EVER) -> list[Doubt]:
-    return _doubts(db, "d.test = ? AND d.entry <= ?", up_to_entry, test, up_to_entry)
+def of_test(db: Database, test: int) -> list[Doubt]:
+    return _doubts(db, "d.test = ?", _EVER, test)
+
+
+def on_every_test(db: Database) -> list[Doubt]:
+    """The open ones that restores have raised."""
+    return _doubts(db, "d.test IS NULL AND e.id IS NULL", _EVER)
+
+
+def on_report(db: Database, test: int, up_to_entry: int) -> list[Doubt]:
+    """All that have been on the test, as they were then."""
+    condition = """d.entry <= ? AND (d.test = ? OR d.id IN (
+                       SELECT value FROM judgement j, json_each(j.doubts) WHERE j.test = ? AND j.entry <= ?))"""
+    return _doubts(db, condition, up_to_entry, up_to_entry, test, test, up_to_entry)
+
+
+def tests_under(db: Database, doubt: Doubt) -> list[int]:
+    if doubt.test:
+        return [doubt.test]
+    sql = """SELECT DISTINCT j.test FROM judgement j, json_each(j.doubts) listed
+             WHERE j.doubts IS NOT NULL AND listed.value = ?"""
+    return [row[0] for row in db.rows(sql, doubt.id)]
+
+
+def last_entry(db: Database, test: int) -> int:
+    """In the audit trail: when one of its doubts was last raised or closed."""
+    sql = """SELECT max(coalesce(e.entry, d.entry)) FROM doubt d LEFT JOIN doubt_end e ON e.doubt = d.id
+             WHERE d.test = ?"""
+    return db.value(sql, test) or 0
 
 
 def numbered(db: Database, number: int) -> Doubt:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from qcdaemon.records.batches import FileVersion, Hold, HoldKind, SampleName
+from qcdaemon.records.batches import FileVersion, Hold, HoldKind, PassedOver, SampleName
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.ids import plain_id
 from qcdaemon.records.spectra import Spectrum, serial_of
 from qcdaemon.store.database import Database, from_row, stamp
 
@@ -12,7 +13,15 @@ _OPEN_HOLDS = """SELECT h.*, f.instrument, f.path, f.sha256, f.measurement FROM 
                  WHERE NOT EXISTS (SELECT 1 FROM hold_end WHERE hold = h.id)"""
 
 
-def add(db: Database, instrument: str, sha256: str, spectrum: Spectrum, name: SampleName | None) -> int:
+def add(
+    db: Database,
+    instrument: str,
+    sha256: str,
+    spectrum: Spectrum,
+    name: SampleName | None,
+    recorded_as: str | None,
+    ignored: bool = False,
+) -> int:
     assert spectrum.acquired
     product, batch = name.key if name else (None, None)
     return db.add(
@@ -25,6 +34,8 @@ def add(db: Database, instrument: str, sha256: str, spectrum: Spectrum, name: Sa
         operator=spectrum.operator,
         product=product,
         batch=batch,
+        recorded_as=recorded_as,
+        ignored=ignored or None,
     )
 
 
@@ -40,14 +51,15 @@ def end_hold(db: Database, hold: int, why: str, signature: int | None) -> None:
     db.add("hold_end", hold=hold, why=why, signature=signature)
 
 
-def is_scored_version(db: Database, instrument: str, path: str, sha256: str) -> bool:
-    """Whether these bytes were taken in under this name as a whole spectrum."""
-    sql = "SELECT 1 FROM file WHERE path = ? AND instrument = ? AND sha256 = ? AND acquired IS NOT NULL"
-    return bool(db.row(sql, path, instrument, sha256))
+def is_stored(db: Database, instrument: str, path: str, sha256: str, ignored: bool) -> bool:
+    """Whether these bytes were taken in under this name as a whole spectrum, and were then `ignored` or not."""
+    sql = """SELECT 1 FROM file WHERE path = ? AND +instrument = ? AND sha256 = ? AND acquired IS NOT NULL
+             AND (ignored IS NULL OR ?)"""
+    return bool(db.row(sql, path, instrument, sha256, ignored))
 
 
 def is_latest_version(db: Database, instrument: str, path: str, sha256: str | None) -> bool:
-    sql = "SELECT sha256 IS ? FROM file WHERE path = ? AND instrument = ? ORDER BY id DESC LIMIT 1"
+    sql = "SELECT sha256 IS ? FROM file WHERE path = ? AND +instrument = ? ORDER BY id DESC LIMIT 1"
     return bool(db.value(sql, sha256, path, instrument))
 
 
@@ -88,7 +100,7 @@ def open_holds(db: Database) -> list[Hold]:
 
 
 def holds_naming(db: Database, product: str, batch: str) -> list[Hold]:
-    return _holds(db, "AND h.batch = ? AND coalesce(h.product, ?) = ?", batch, product, product)
+    return _holds(db, "AND h.batch IN (?, ?) AND coalesce(h.product, ?) = ?", batch, plain_id(batch), product, product)
 
 
 def holds_on_measurement(db: Database, measurement: str) -> list[Hold]:
@@ -96,11 +108,25 @@ def holds_on_measurement(db: Database, measurement: str) -> list[Hold]:
 
 
 def holds_on_path(db: Database, instrument: str, path: str) -> list[Hold]:
-    return _holds(db, "AND f.path = ? AND f.instrument = ?", path, instrument)
+    return _holds(db, "AND f.path = ? AND +f.instrument = ?", path, instrument)
 
 
 def holds_on_file(db: Database, file: int) -> list[Hold]:
     return _holds(db, "AND h.file = ?", file)
+
+
+def was_held(db: Database, measurement: str, kind: HoldKind) -> bool:
+    sql = "SELECT 1 FROM file f JOIN hold h ON h.file = f.id WHERE f.measurement = ? AND h.kind = ?"
+    return bool(db.row(sql, measurement, kind))
+
+
+def mark_old(db: Database, measurement: str) -> None:
+    db.run("INSERT OR IGNORE INTO old_measurement VALUES (?)", measurement)
+
+
+def is_old(db: Database, measurement: str) -> bool:
+    """Whether a folder's first scan passed it over."""
+    return bool(db.row("SELECT 1 FROM old_measurement WHERE measurement = ?", measurement))
 
 
 def any_hold_open(db: Database, after_entry: int = 0) -> bool:
@@ -112,7 +138,7 @@ def stamps(db: Database, folder: str) -> dict[str, int]:
     return {row[0]: row[1] for row in db.run("SELECT path, stamp FROM seen WHERE folder = ?", folder)}
 
 
-def mark_seen(db: Database, folder: str, files: Iterable[tuple[str, int, str | None]]) -> None:
+def mark_seen(db: Database, folder: str, files: Iterable[tuple[str, int, PassedOver | None]]) -> None:
     """Each file's path, stamp, and the reason if it was passed over."""
     db.connection.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", ((folder, *file) for file in files))
 
@@ -123,7 +149,7 @@ def forget_passed_over(db: Database) -> None:
 
 def passed_over(db: Database) -> dict[str, int]:
     sql = "SELECT passed_over, count(*) FROM seen WHERE passed_over IS NOT NULL GROUP BY 1"
-    return {row[0]: row[1] for row in db.rows(sql)}
+    return {PassedOver(row[0]).text: row[1] for row in db.rows(sql)}
 
 
 def _holds(db: Database, condition: str, *parameters: object) -> list[Hold]:

@@ -33,6 +33,14 @@ def supersede_earlier_mail(db: Database, mail: Mail, reached: list[str]) -> None
         db.run("UPDATE outbox SET reached = ? WHERE mail = ?", json.dumps([*json.loads(row[1]), *reached]), row[0])
 
 
+def told_before(db: Database, mail: Mail) -> list[str]:
+    """Everyone who got an earlier mail about the same test."""
+    sql = """SELECT d.recipients FROM outbox o JOIN judgement j ON j.test = o.test
+             JOIN mail m ON m.kind = 'batch' AND m.record = j.id JOIN delivery d ON d.mail = m.id
+             WHERE o.mail = ? AND m.id < o.mail"""
+    return [to for row in db.rows(sql, mail.id) for to in row[0].split(", ") if "@" in to]
+
+
 def due_mail(db: Database, now: datetime, limit: int) -> list[Mail]:
     """A retry that is farther ahead than any is ever set means that the clock was put back, so it is due too."""
     sql = """SELECT o.*, m.subject FROM outbox o JOIN mail m ON m.id = o.mail

@@ -31,6 +31,11 @@ def to_judge(db: Database, now: datetime, longest: timedelta = timedelta(days=99
     return [(row[0], row[1]) for row in db.rows(sql, stamp(now), stamp(now + longest))]
 
 
+def is_queued(db: Database, product: str, batch: str) -> bool:
+    """Whether it has records that are not yet judged."""
+    return bool(db.row("SELECT 1 FROM to_judge WHERE product = ? AND batch = ? AND due = ''", product, batch))
+
+
 def postpone_judging(db: Database, product: str, batch: str, due: datetime, error: str) -> None:
     db.run("INSERT OR REPLACE INTO to_judge VALUES (?, ?, ?, ?)", product, batch, stamp(due), error)
 

@@ -5,7 +5,8 @@ from qcdaemon.records.references import Assay, Reference, ReferenceState, Upload
 from qcdaemon.store.database import Database, Row, from_json, from_row, to_json
 
 _REFERENCES = """SELECT *, coalesce((SELECT state FROM reference_state WHERE reference = r.id ORDER BY id DESC LIMIT 1),
-                                    CASE doubt WHEN '' THEN 'accepted' ELSE 'held' END) AS state
+                                    CASE doubt WHEN '' THEN 'accepted' ELSE 'held' END) AS state,
+                        (SELECT test FROM reference_test WHERE reference = r.id) AS test
                  FROM reference r"""
 
 
@@ -30,6 +31,20 @@ def add(db: Database, assay: Assay, sha256: str, line: int, doubt: str) -> int:
 
 def set_state(db: Database, reference: int, state: ReferenceState, signature: int | None = None) -> None:
     db.add("reference_state", reference=reference, state=state, signature=signature)
+
+
+def bind(db: Database, reference: int, test: int) -> None:
+    db.add("reference_test", reference=reference, test=test)
+
+
+def changes(db: Database, reference: int) -> list[Row]:
+    """Each later state of the result: its entry, time, state and any signature."""
+    return db.rows("SELECT entry, at, state, signature FROM reference_state WHERE reference = ? ORDER BY id", reference)
+
+
+def uploader(db: Database, reference: Reference) -> str:
+    sql = "SELECT u.user FROM reference r JOIN upload u ON u.sha256 = r.sha256 AND u.entry = r.entry WHERE r.id = ?"
+    return db.value(sql, reference.id) or ""
 
 
 def add_upload(db: Database, upload: Upload, user: str) -> int:

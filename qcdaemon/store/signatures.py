@@ -19,11 +19,15 @@ def add(db: Database, signature: Signature, meaning: str, test: int | None = Non
     )
 
 
-def of_test(db: Database, test: Test, up_to_entry: int) -> tuple[SignedAction, ...]:
-    """Its own, and those that ended a hold on a file that named its batch. One action is listed once."""
-    sql = """SELECT *, max(test IS ?) FROM signature WHERE entry <= ? AND (test = ? OR id IN (
-                 SELECT e.signature FROM hold h JOIN hold_end e ON e.hold = h.id
-                 WHERE h.batch = ? AND coalesce(h.product, ?) = ?))
+def of_test(db: Database, test: Test, up_to_entry: int = 2**62) -> dict[int, SignedAction]:
+    """By audit entry: its own, and those that ended a hold on a file that named its batch, or decided an AAS result."""
+    sql = """SELECT *, max(test IS :test) FROM signature WHERE entry <= :entry AND id IN (
+                 SELECT id FROM signature WHERE test = :test
+                 UNION SELECT e.signature FROM hold h JOIN hold_end e ON e.hold = h.id
+                       WHERE h.batch = :batch AND coalesce(h.product, :product) = :product
+                 UNION SELECT s.signature FROM reference r JOIN reference_state s ON s.reference = r.id
+                       JOIN reference_test t ON t.reference = r.id
+                       WHERE r.batch = :batch AND r.product = :product AND t.test = :test)
              GROUP BY entry ORDER BY entry"""
-    rows = db.rows(sql, test.id, up_to_entry, test.id, test.batch, test.product, test.product)
-    return tuple(from_row(SignedAction, row) for row in rows)
+    names = {"test": test.id, "entry": up_to_entry, "batch": test.batch, "product": test.product}
+    return {row["entry"]: from_row(SignedAction, row) for row in db.connection.execute(sql, names).fetchall()}

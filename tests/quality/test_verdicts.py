@@ -7,6 +7,7 @@ import pytest
 
 from qcdaemon.quality.verdicts import RULES, Evidence, judge
 from qcdaemon.records.batches import Use, Verdict
+from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import Proof, ProofKind
 from qcdaemon.records.spectra import Flag, Prediction
 from tests.support.evidence import PRODUCT, aas, readings
@@ -98,7 +99,7 @@ def test_a_pass_means_every_condition_and_arrival_order_does_not_matter():
         ([[100] * 3], {"references": [aas(96)]}, "PASS", "100.0", "Review"),
         ([[100] * 3], {"references": [aas(96)], "settled": True}, "PASS", "96.0", "Review"),
         ([[100] * 3], {"references": [aas(90)], "settled": True}, "OOS", "90.0", "AAS has confirmed"),
-        ([[100] * 3], {"cautions": ["held"]}, "CONFIRM", "100.0", "Confirm by AAS"),
+        ([[100] * 3], {"calibration_status": CalibrationStatus.OVERDUE}, "CONFIRM", "100.0", "Confirm by AAS"),
         ([[100] * 3], {"floor": Verdict.CONFIRM}, "CONFIRM", "100.0", "Have the batch rejudged"),
         ([[100] * 3], {"floor": Verdict.OOS}, "OOS", None, "Hold the batch"),
         ([[95] * 3], {"floor": Verdict.CONFIRM}, "CONFIRM", "95.0", "Confirm by AAS"),
@@ -191,11 +192,11 @@ def seeded_evidence(rng):
         for reading in readings(*samples, u=pick(0.5, 1.0, 2.0))
     ]
     references = [aas(near(100, 8)) for _ in range(pick(0, 0, 1, 2))]
-    cautions = pick([], [], [], ["held"])
+    status = pick(*[CalibrationStatus.IN_FORCE] * 3, CalibrationStatus.SUSPENDED)
     floor = pick(*[None] * 9, Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM)
     proof = Proof(rng.choice([ProofKind.RUN] * 6 + [*ProofKind]), 1, rng.uniform(-2, 2))
     proofs = {reading.id: proof if rng.random() < 0.95 else Proof(ProofKind.LOST) for reading in given}
-    return Evidence(product, "mg/mL", given, references, cautions, was_settled and bool(references), floor, proofs)
+    return Evidence(product, "mg/mL", given, references, status, was_settled and bool(references), floor, proofs)
 
 
 def test_the_rules_version_goes_with_a_fingerprint_of_what_they_decide():

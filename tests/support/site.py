@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from qcdaemon.cli import cli
 from qcdaemon.demo.simulator import PRODUCTS, Simulator
 from qcdaemon.demo.story import write_spectra
+from qcdaemon.lab.batches.actions import close_doubts
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.intake.controls import add_lot
@@ -91,6 +92,10 @@ class Site:
 
     def control(self, lot="L1", **options):
         return self.measure(f"CONTROL_{lot}_1", **{"solution": PRODUCTS["DROPS"], **options})
+
+    def close_doubts(self, batch=None, investigation=""):
+        close_doubts(self.lab, [doubt.id for doubt in self.doubts(batch)], investigation, self.signature())
+        self.work()
 
     def doubts(self, batch=None):
         tests = {line.test for line in self.lines(batch)}

@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
@@ -28,6 +29,8 @@ def fresh_site():
 
 
 def batches_of(simulator, files):
-    """Three spectra a batch; one batch in twenty is low."""
+    """Three spectra a batch; one batch in twenty is low. They are measured in the past, close together."""
+    simulator.interval = timedelta(seconds=0.1)
+    simulator.clock -= files * simulator.interval
     for number in range(files // 3):
         yield simulator.measure(f"DROPS_B{number:06}_1", simulator.lot("DROPS", 90 if number % 20 == 7 else 100))

@@ -17,11 +17,11 @@ from qcdaemon.quality.agreement import MIN_PAIRS, RUN, assess, default_margin, p
 from qcdaemon.quality.controls import RUN_SPECTRA, Timeline, deviation_of, group_runs, outcome_of, with_exemption
 from qcdaemon.quality.doubts import doubt_changes
 from qcdaemon.quality.limits import exact, limits_of
-from qcdaemon.quality.looking_back import check_ground, control_ground
+from qcdaemon.quality.looking_back import check_ground, control_grounds, maintenance_ground
 from qcdaemon.quality.revisions import next_floor
 from qcdaemon.quality.verdicts import Evidence, judge, samples_of
 from qcdaemon.records.batches import Judgement, Reading, Verdict
-from qcdaemon.records.checks import Check, Outcome, Suspension
+from qcdaemon.records.checks import CalibrationStatus, Check, Outcome, Suspension
 from qcdaemon.records.controls import Maintenance, ProofKind, Run, RunOutcome
 from qcdaemon.records.doubts import Doubt
 from qcdaemon.store import controls
@@ -51,7 +51,7 @@ class Batch:
     lot_error: float = 0.0  # of the control's value then
     readings: list = field(default_factory=list)
     references: list = field(default_factory=list)
-    cautions: list = field(default_factory=list)
+    status: CalibrationStatus = CalibrationStatus.IN_FORCE
     doubts: list = field(default_factory=list)
     floor: Verdict | None = None
     judgement: Judgement | None = None
@@ -101,10 +101,10 @@ class RulesSite:
     def control(self, spectra, predictions):
         """Returns the run, if these spectra complete one."""
         self._control_readings += _readings(spectra, predictions, len(self._control_readings))
-        groups = group_runs(self._control_readings)
+        groups = group_runs(self._control_readings, MARGIN)
         if not groups:
             return None
-        ((group, is_whole),) = groups
+        group, is_whole = groups[0]
         self._control_readings = []
         deviation = deviation_of(group, self._lot_value) if is_whole else None
         run = Run(
@@ -169,12 +169,12 @@ class RulesSite:
         if batch.verdict is Verdict.OOS:  # only a signed action could change it
             return
         if batch.verdict is Verdict.INCOMPLETE and not self.in_force:
-            batch.cautions = ["The calibration was not in force."]
+            batch.status = CalibrationStatus.SUSPENDED
         exemption = ProofKind.WAIVED if self.waived else None
         proofs = {r.id: with_exemption(self._timeline, r.acquired, exemption) for r in batch.readings}
         unit = self.calibration.unit
         evidence = Evidence(
-            DROPS, unit, batch.readings, batch.references, batch.cautions, floor=batch.floor, proofs=proofs
+            DROPS, unit, batch.readings, batch.references, batch.status, floor=batch.floor, proofs=proofs
         )
         for ground in doubt_changes(self._grounds(evidence), batch.doubts, False, False).to_raise:
             batch.doubts.append(Doubt(len(batch.doubts), self.now, 0, ground))
@@ -187,7 +187,8 @@ class RulesSite:
             for reading in sample.counted:
                 time = reading.acquired
                 proof = evidence.proofs[reading.id]
-                if ground := control_ground(sample, time, proof, self._timeline, self._right_until):
+                yield from control_grounds(sample, time, proof, self._timeline, lambda before: self._right_until)
+                if ground := maintenance_ground(sample, time, proof, self._timeline):
                     yield ground
                 for suspension in self.suspensions:
                     if ground := check_ground(sample, time, suspension):

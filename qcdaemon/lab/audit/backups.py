@@ -9,11 +9,13 @@ from itertools import chain
 from pathlib import Path
 
 from qcdaemon.config import load_settings
+from qcdaemon.lab.audit.lost_records import carry_over
 from qcdaemon.lab.locking import only_instance
 from qcdaemon.lab.site import DATABASE, Lab
+from qcdaemon.records.doubts import Cause, Ground
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice, Tone
-from qcdaemon.store import checks, copying, memos, notices, verifying
+from qcdaemon.records.reports import Audience, Listing, Notice, Tone
+from qcdaemon.store import checks, copying, doubts, memos, notices, verifying
 from qcdaemon.store.database import Database
 
 _DATED = "qcdaemon-????????-??????.backup"
@@ -63,17 +65,43 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
         with _verified_copy(backup, restored) as copy, copy.transaction(now):
             copying.mark_as_backup(copy, False)
             copying.start_again(copy)
-            summary = f"The records were put back to {last} UTC. Later signatures, and AAS uploads by hand, are gone."
-            next_step = "Upload and sign those again. Until then, compare each new report with any that you had."
-            notices.add(
-                copy, "restore", Notice("RESTORED", backup.name, Tone.BAD, summary, next_step, audience=Audience.BOTH)
-            )
+            _account_for_the_gap(copy, live, backup.name, last, now)
             copy.audit("backup restored", backup.name, {"head": copy.head()}, user)
         for suffix in ("-journal", ""):  # a journal left by a crash belongs to the old file
             if (old := data / f"{DATABASE}{suffix}").exists():
                 old.rename(data / f"{aside}.sqlite{suffix}")
         restored.rename(live)
         _set_aside(site.reports, aside)
+
+
+def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, now: datetime) -> None:
+    """No batch may PASS because what counted against it came after the backup."""
+    changed = _carry_over(live, restored, now)
+    text = f"The records were restored to {last} UTC, so AAS results and signatures for this batch may be missing."
+    number = doubts.add(restored, None, Ground(Cause.RESTORE, f"restore {now.isoformat()}", text))
+    summary = f"The records were put back to {last} UTC. Later signatures, and AAS uploads by hand, are gone."
+    if changed is None:
+        summary += (
+            " The records that were replaced could not be read, so compare each new report with any that you had."
+        )
+    next_step = f"Upload and sign those again; then have QA close doubt {number}. Until then, no new batch can PASS."
+    listings = (
+        (Listing("Verdicts that the backup does not have", ("Batch", "Was", "In the backup"), tuple(changed)),)
+        if changed
+        else ()
+    )
+    notices.add(restored, "restore", Notice("RESTORED", name, Tone.BAD, summary, next_step, listings, Audience.BOTH))
+
+
+def _carry_over(live: Path, restored: Database, now: datetime) -> list[tuple[str, str, str]] | None:
+    """None if the records that are replaced cannot be read, or only in part."""
+    if not live.exists():
+        return None
+    try:
+        with closing(Database(live)) as replaced:
+            return carry_over(replaced, restored, now)
+    except (sqlite3.DatabaseError, ValueError):
+        return None
 
 
 @contextmanager

@@ -4,14 +4,14 @@ import hashlib
 import io
 import json
 import zipfile
+from datetime import datetime
 from typing import Any
 
-from qcdaemon.lab.outgoing.publishing import batch_report
+from qcdaemon.lab.outgoing.batch_reports import issued_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.gates import product_gates
 from qcdaemon.records import VERSION
 from qcdaemon.records.controls import CONTROL
-from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import safe_name
 from qcdaemon.reporting.validation import render_validation
 from qcdaemon.store import batch_rows, batches
@@ -25,7 +25,7 @@ controls/       the files of the control runs that vouched for it, or put a doub
 damaged/        files that named the batch but could not be read, if any
 aas/            the uploads that held its AAS results
 calibrations/   the locked calibrations and their validation reports
-reports/        each revision of its report, drawn again from the records
+reports/        each revision of its report, as it was issued
 SHA256SUMS      check with `sha256sum -c SHA256SUMS`
 
 `qcdaemon predict calibrations/FILE.qcal raw` reproduces the predictions.
@@ -33,7 +33,7 @@ Audit trail head: {head}
 """
 
 
-def bundle(lab: Lab, product: str, batch: str) -> bytes:
+def bundle(lab: Lab, product: str, batch: str, now: datetime) -> bytes:
     db, letterhead, members = lab.db, lab.letterhead(), {}
     tests = batches.require_tests(db, product, batch)
     rows = batch_rows.rows_about(db, tests[0].product, tests[0].batch)
@@ -51,8 +51,7 @@ def bundle(lab: Lab, product: str, batch: str) -> bytes:
         members[f"calibrations/{calibration.digest[:12]}.html"] = page.encode()
     for number, test in enumerate(tests, 1):
         for revision in batches.issued_revisions(db, test.id):
-            page = render_report(batch_report(lab, revision), letterhead)
-            members[f"reports/test{number}-revision{revision.number}.html"] = page.encode()
+            members[f"reports/test{number}-revision{revision.number}.html"] = issued_report(lab, revision, now)
     members["records.json"] = json.dumps(rows, indent=1, ensure_ascii=False).encode()
     facts = {
         "site": letterhead.site,

@@ -4,10 +4,10 @@
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-from qcdaemon.lab.batches.judging import Occasion, judge_batch
+from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_queued
 from qcdaemon.lab.batches.scoring import Placement, best_version, score
 from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.site import Lab
@@ -78,7 +78,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
 
 
 def review(lab: Lab, seen: int, signature: Signature) -> Revision:
-    with _acting(lab, seen, signature, Occasion.SIGNED) as (test, revision):
+    with _acting(lab, seen, signature, Occasion.NEW_RECORDS) as (test, revision):
         if not revision.number:
             raise Refusal("it has no report to review yet.")
         signatures.add(lab.db, signature, f"reviewed it as {revision.judgement.verdict}", test.id, revision.number)
@@ -89,31 +89,39 @@ def review(lab: Lab, seen: int, signature: Signature) -> Revision:
 def close_doubts(
     lab: Lab, numbers: Collection[int], investigation: str, signature: Signature
 ) -> list[tuple[Test, Revision]]:
-    """When a test's last doubt closes, it is judged anew. Returns each test with its new judgement."""
+    """When a test's last doubt closes, it is judged from the start. Returns each test with its new judgement."""
     require(signature, Permission.CHANGE_VERDICT)
     investigation = investigation.strip()[:200]
     if not numbers:
         raise Refusal("choose one or more doubts.")
     with lab.db.transaction(signature.at):
+        closing = [doubts.numbered(lab.db, number) for number in sorted(set(numbers))]
+        _require_investigation(closing, investigation)
         by_test = defaultdict(list)
-        for number in sorted(set(numbers)):
-            doubt = doubts.numbered(lab.db, number)
+        for doubt in closing:
             if not doubt.is_open:
-                raise Refusal(f"doubt {number} is closed already, so nothing was signed.")
-            by_test[batches.test(lab.db, doubt.test)].append(doubt)
+                raise Refusal(f"doubt {doubt.id} is closed already, so nothing was signed.")
+            for number in doubts.tests_under(lab.db, doubt):
+                by_test[batches.test(lab.db, number)].append(doubt)
+        signed: dict[Doubt, int] = {}
         for test, own in by_test.items():
-            _require_investigation(own, investigation)
             _, revision = as_seen(lab, latest_revision(lab, test).id, signature)
-            meaning = f"closed doubt {', '.join(str(doubt.id) for doubt in own)}"
-            if investigation:
-                meaning += f" (investigation {investigation})"
-            signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)
-            for doubt in own:
-                doubts.close(lab.db, doubt.id, Closure.SIGNED, signed)
-            audit_action(lab, test, signature, "doubts closed", doubts=[d.id for d in own], investigation=investigation)
+            stored = signatures.add(lab.db, signature, _closed(own, investigation), test.id, revision.number)
+            signed |= dict.fromkeys(own, stored)
+        for doubt in closing:
+            stored = signed.get(doubt) or signatures.add(lab.db, signature, _closed([doubt], investigation))
+            doubts.close(lab.db, doubt.id, Closure.SIGNED, stored)
+        detail = {"doubts": [doubt.id for doubt in closing], "investigation": investigation, "reason": signature.reason}
+        lab.db.audit("doubts closed", some([test.name for test in by_test], 20), detail, signature.user)
         for product, batch in dict.fromkeys((test.product, test.batch) for test in by_test):
-            judge_batch(lab, product, batch, signature.at, {test.id: Occasion.SIGNED for test in by_test})
+            judge_batch(lab, product, batch, signature.at)
+        judge_queued(lab, signature.at)
     return [(test, latest_revision(lab, test)) for test in by_test]
+
+
+def _closed(closing: Sequence[Doubt], investigation: str) -> str:
+    meaning = f"closed doubt {', '.join(str(doubt.id) for doubt in closing)}"
+    return f"{meaning} (investigation {investigation})" if investigation else meaning
 
 
 def _require_investigation(closing: Iterable[Doubt], investigation: str) -> None:
@@ -129,6 +137,7 @@ def _acting(lab: Lab, seen: int, signature: Signature, occasion: Occasion) -> It
         test, revision = as_seen(lab, seen, signature)
         yield test, revision
         judge_batch(lab, test.product, test.batch, signature.at, {test.id: occasion})
+        judge_queued(lab, signature.at)
 
 
 def as_seen(lab: Lab, seen: int, signature: Signature) -> tuple[Test, Revision]:

@@ -1,30 +1,25 @@
-"""Judging batches, and issuing revisions."""
+"""Judging batches: each test's evidence, its doubts, and then its verdict."""
 
-import logging
-from collections.abc import Container, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
 
 from qcdaemon.lab.batches.doubts import update_doubts
+from qcdaemon.lab.batches.evidence import Batch, Gatherer
+from qcdaemon.lab.batches.issuing import record
 from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.lab.bulk import run_in_bulk
 from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.site import Lab
-from qcdaemon.quality import revisions
-from qcdaemon.quality.limits import limits_of
-from qcdaemon.quality.references import owner, reference_result
-from qcdaemon.quality.revisions import Situation, Step
-from qcdaemon.quality.verdicts import RULES, Evidence, judge
+from qcdaemon.quality import grounds
+from qcdaemon.quality.revisions import floor_after_doubts
+from qcdaemon.quality.verdicts import Evidence, judge
 from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
 from qcdaemon.records.checks import CalibrationStatus
-from qcdaemon.records.errors import Refusal
-from qcdaemon.records.references import Reference, ReferenceState
-from qcdaemon.records.reports import Topic
-from qcdaemon.records.words import some
-from qcdaemon.store import batches, files, queues, references
+from qcdaemon.records.doubts import Cause, Closure, Doubt, Ground
+from qcdaemon.store import batches, doubts, mentions, queues, references
 
-log = logging.getLogger(__name__)
 _AT_ONCE = 500
 _RETRY = timedelta(minutes=5)
 
@@ -32,14 +27,36 @@ _RETRY = timedelta(minutes=5)
 class Occasion(Enum):
     """Why a test is judged."""
 
-    NEW_RECORDS = auto()  # the verdict can only stay or get worse
-    SIGNED = auto()  # the same, and there is a signature to put on a new revision
-    FIXED = auto()  # a signed action that may improve the verdict
+    NEW_RECORDS = auto()  # its verdict can improve only by its doubts closing
+    FIXED = auto()  # a signed action that may improve it
     REJUDGED = auto()  # the same, and the calibration's status is read again
 
     @property
     def may_improve(self) -> bool:
-        return self in (Occasion.FIXED, Occasion.REJUDGED)
+        return self is not Occasion.NEW_RECORDS
+
+
+@dataclass
+class _Case:
+    """One test, while its batch is judged."""
+
+    test: Test
+    occasion: Occasion
+    previous: Revision | None
+    evidence: Evidence  # as yet without its doubts and its floor
+    doubts: list[Doubt]  # all that it has had
+    restore_doubts: list[Doubt]
+    waits_until: datetime | None
+
+    def with_doubts(self, counts: Callable[[Cause], bool] = lambda cause: True) -> Evidence:
+        still_open = [doubt for doubt in (*self.restore_doubts, *self.doubts) if doubt.is_open]
+        if self.previous is None or self.occasion.may_improve:
+            floor = None
+        elif self.previous.judgement.doubts and not still_open:
+            floor = floor_after_doubts(self.previous.floor, self.doubts)
+        else:
+            floor = self.previous.floor
+        return replace(self.evidence, floor=floor, doubts=[doubt for doubt in still_open if counts(doubt.ground.cause)])
 
 
 def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
@@ -53,9 +70,9 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
         with lab.db.transaction(now):
             if any(references.of_batch(lab.db, product, batch) for product, batch in keys):
                 fail_at_once(lab, now)  # their spectra may have come after their AAS results
-            instruments = Instruments(lab, now)
+            gatherer = Gatherer(lab, now)
             for product, batch in keys:
-                _judge_batch(lab, instruments, product, batch, now, {})
+                _judge_batch(lab, gatherer, product, batch, now, {})
 
     tried: set[tuple[str, str]] = set()
     while pending := [key for key in due_batches(lab, now) if key not in arriving and key not in tried]:
@@ -65,139 +82,114 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
                 queues.postpone_judging(lab.db, product, batch, now + _RETRY, str(error))
 
 
-def judge_soon(lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None) -> None:
-    """At once if that can only keep or worsen a verdict. A first verdict waits until all ready files are in."""
-    latest = (batches.latest_revision(lab.db, test.id) for test in batches.tests_of(lab.db, product, batch))
-    if all(revision and revision.judgement.verdict is not Verdict.INCOMPLETE for revision in latest):
-        judge_batch(lab, product, batch, now, occasions)
-    else:
-        queues.judge_later(lab.db, product, batch)
-
-
 def judge_batch(
     lab: Lab, product: str, batch: str, now: datetime, occasions: dict[int, Occasion] | None = None
 ) -> None:
     """Judge each of the batch's tests, inside the caller's transaction. `occasions` is by test."""
-    _judge_batch(lab, Instruments(lab, now), product, batch, now, occasions or {})
+    _judge_batch(lab, Gatherer(lab, now), product, batch, now, occasions or {})
 
 
 def judge_queued(lab: Lab, now: datetime) -> None:
-    """After a signed action on the instrument, inside its transaction, so that its effects show at once."""
-    for product, batch in due_batches(lab, now):
-        judge_soon(lab, product, batch, now)
+    """Inside the caller's transaction, so that an action's effects show at once.
+
+    A batch that has yet to get its verdict stays queued, until all the files that are ready are in.
+    """
+    gatherer = Gatherer(lab, now)
+    tried: set[tuple[str, str]] = set()
+    while pending := [key for key in due_batches(lab, now) if key not in tried]:
+        tried.update(pending)
+        for product, batch in pending:
+            latest = [batches.latest_revision(lab.db, test.id) for test in batches.tests_of(lab.db, product, batch)]
+            if all(revision and revision.judgement.verdict is not Verdict.INCOMPLETE for revision in latest):
+                _judge_batch(lab, gatherer, product, batch, now, {})
 
 
 def _judge_batch(
-    lab: Lab, instruments: Instruments, product: str, batch: str, now: datetime, occasions: dict[int, Occasion]
+    lab: Lab, gatherer: Gatherer, product: str, key: str, now: datetime, occasions: dict[int, Occasion]
 ) -> None:
-    queues.judged(lab.db, product, batch)
-    tests = batches.tests_of(lab.db, product, batch)
-    results = references.of_batch(lab.db, product, batch)
-    accepted = [result for result in results if result.state is ReferenceState.ACCEPTED]
-    cautions = [f"An AAS result is held. {result.doubt}" for result in results if result.state is ReferenceState.HELD]
-    if held := files.holds_naming(lab.db, product, batch):
-        cautions.insert(0, f"A held file names this batch: {some(sorted({hold.path for hold in held}), 3)}.")
-    for test in tests:
-        own = [result for result in accepted if owner(result.day, result.at, tests) is test]
-        occasion = occasions.get(test.id, Occasion.NEW_RECORDS)
-        verdict = _judge_test(lab, instruments, test, _evidence(lab, instruments, test, own, cautions), occasion, now)
-        if verdict in (Verdict.OOS, Verdict.INVALID):
-            day = test.opened.astimezone(lab.settings.site.zone).date()
-            cautions.append(f"This batch's earlier test, of {day}, is {verdict}.")
+    queues.judged(lab.db, product, key)
+    batch = gatherer.batch(product, key)
+    cases = [
+        _open(lab, gatherer, batch, test, occasions.get(test.id, Occasion.NEW_RECORDS), now) for test in batch.tests
+    ]
+    for case in cases:
+        is_being_measured = case.waits_until is not None and not (case.previous and case.previous.number)
+        found = gatherer.grounds(batch, case.test, case.evidence, is_being_measured)
+        _update(lab, case, _not_answered(found, case, cases), lambda cause: cause is not Cause.OTHER_TEST)
+    if len(cases) > 1:
+        alone = {case.test.id: judge(case.with_doubts(_is_of_one_test)) for case in cases}
+        for case in cases:
+            _update(lab, case, _from_other_tests(lab, case, cases, alone), lambda cause: cause is Cause.OTHER_TEST)
+
+    concerns_others = not cases  # an AAS result with no spectra
+    for case in cases:
+        verdict = record(lab, case.test, case.with_doubts(), case.previous, case.waits_until)
+        before = case.previous.judgement.verdict if case.previous else None
+        if verdict is not before and {verdict, before} & {Verdict.OOS, Verdict.INVALID}:
+            concerns_others = True
+    if concerns_others or (len(cases) == 1 and cases[0].previous is None and batch.results):
+        for similar in mentions.similar_batches(lab.db, product, key):
+            if batches.tests_of(lab.db, product, similar):
+                queues.judge_later(lab.db, product, similar)
 
 
-def _judge_test(
-    lab: Lab, instruments: Instruments, test: Test, evidence: Evidence, occasion: Occasion, now: datetime
-) -> Verdict:
+def _open(lab: Lab, gatherer: Gatherer, batch: Batch, test: Test, occasion: Occasion, now: datetime) -> _Case:
     previous = batches.latest_revision(lab.db, test.id)
-    status = _calibration_status(instruments, test, evidence, previous, occasion)
-    if status is not CalibrationStatus.IN_FORCE:
-        caution = f"The calibration was {status.text} when the batch was judged."
-        evidence = replace(evidence, cautions=[*evidence.cautions, caution])
-    still_open = update_doubts(lab, test, instruments.grounds(test, evidence), occasion.may_improve, evidence.settled)
-    evidence = replace(evidence, doubts=still_open)
-    last_doubt_closed = previous is not None and bool(previous.judgement.doubts) and not still_open
-    if previous and not occasion.may_improve and not last_doubt_closed:
-        evidence = replace(evidence, floor=previous.floor)
-    judgement = judge(evidence)
-
-    reported = batches.last_issued(lab.db, test.id) if previous else None
-    situation = Situation(
-        verdict=judgement.verdict,
-        is_changed=previous is None or previous.judgement != judgement or previous.terms != test.terms,
-        was_reported=reported is not None,
-        is_news=reported is not None and revisions.is_news(reported.judgement, judgement),
-        adds_history=occasion is not Occasion.NEW_RECORDS
-        or (reported is not None and reported.judgement.doubts != judgement.doubts),
-        is_waiting=judgement.verdict is Verdict.INCOMPLETE and _wait_for_spectra(lab, test, now),
+    evidence = gatherer.evidence(batch, test)
+    status = _calibration_status(gatherer.instruments, test, evidence, previous, occasion)
+    return _Case(
+        test=test,
+        occasion=occasion,
+        previous=previous,
+        evidence=replace(evidence, calibration_status=status),
+        doubts=doubts.of_test(lab.db, test.id) if previous else [],
+        restore_doubts=gatherer.restore_doubts(test) if evidence.readings else [],
+        waits_until=_waits_until(lab, test, now),
     )
-    step = revisions.step_for(situation)
-    if step is not Step.NOTHING:
-        _store(lab, test, judgement, step, reported, revisions.next_floor(evidence.floor, judgement.verdict), status)
-    return judgement.verdict
 
 
-def _store(
-    lab: Lab,
-    test: Test,
-    judgement: Judgement,
-    step: Step,
-    reported: Revision | None,
-    floor: Verdict | None,
-    status: CalibrationStatus,
-) -> None:
-    unit = limits_of(test.specification).unit
-    issued = step is not Step.STORE
-    number = reported.number if reported else 0
-    if issued:
-        number += 1
-    change = revisions.what_changed(reported, judgement, unit) if reported and issued else ""
-    row = batches.add_judgement(
-        lab.db,
-        test,
-        judgement,
-        unit=unit,
-        revision=number,
-        issued=issued,
-        change=change,
-        floor=floor,
-        calibration_status=status,
-        rules=RULES,
-    )
-    summary = revisions.summary(judgement, unit)
-    if issued:
-        log.info("%s: %s (revision %d)", test.name, summary, number)
-        queues.publish_later(lab.db, Topic.BATCH, row, mailed=step is Step.ISSUE_AND_MAIL)
-    lab.db.audit(f"revision {number} issued" if issued else "batch judged", test.name, summary)
+def _update(lab: Lab, case: _Case, found: Iterable[Ground], is_among: Callable[[Cause], bool]) -> None:
+    known = [doubt for doubt in case.doubts if is_among(doubt.ground.cause)]
+    if update_doubts(lab, case.test, known, found, case.occasion.may_improve, case.evidence.settled):
+        case.doubts = doubts.of_test(lab.db, case.test.id)
 
 
-def _wait_for_spectra(lab: Lab, test: Test, now: datetime) -> bool:
-    """Whether an incomplete test still has time. If so, it is queued to be judged when that runs out."""
+def _not_answered(found: Iterable[Ground], case: _Case, cases: Sequence[_Case]) -> list[Ground]:
+    """What QA has answered for the whole batch on one of its tests raises no new doubt on another."""
+    answered = set()
+    for other in cases:
+        answered |= {d.ground.key for d in other.doubts if d.ground.cause.is_of_batch and d.closure is Closure.SIGNED}
+    own = {doubt.ground.key for doubt in case.doubts if doubt.is_open}
+    return [ground for ground in found if ground.key in own or ground.key not in answered]
+
+
+def _is_of_one_test(cause: Cause) -> bool:
+    """Two tests must not keep each other open, nor repeat what is against both."""
+    return cause is not Cause.OTHER_TEST and not cause.is_of_batch
+
+
+def _from_other_tests(lab: Lab, case: _Case, cases: Sequence[_Case], alone: dict[int, Judgement]) -> Iterator[Ground]:
+    """A later test that is only being measured takes back no PASS: a stability study would, at every point."""
+    if not case.evidence.readings:
+        return
+    for other in cases:
+        judgement = alone[other.test.id]
+        if other is case or judgement.verdict.is_closed:
+            continue
+        has_nothing_against_it = not judgement.doubts and not (other.previous and other.previous.floor)
+        is_only_unfinished = judgement.verdict is Verdict.INCOMPLETE and has_nothing_against_it
+        was_reported_first = case.test.id < other.test.id and bool(case.previous and case.previous.number)
+        if not (is_only_unfinished and was_reported_first):
+            yield grounds.other_test(other.test, judgement.verdict, lab.settings.site.zone)
+
+
+def _waits_until(lab: Lab, test: Test, now: datetime) -> datetime | None:
+    """When the analyst's time to finish the test runs out; None if it has."""
     wait = timedelta(hours=lab.settings.site.incomplete_hours)
     arrived = batches.last_arrival(lab.db, test.id)
     if abs(now - arrived) >= wait:  # either way, since the clock may have been put back
-        return False
-    queues.judge_later(lab.db, test.product, test.batch, min(arrived, now) + wait)
-    return True
-
-
-def _evidence(
-    lab: Lab, instruments: Instruments, test: Test, results: list[Reference], cautions: list[str]
-) -> Evidence:
-    """A settlement holds only while an AAS result that its signer saw does."""
-    found = []
-    cautions = list(cautions)
-    for result in results:
-        try:
-            found.append(reference_result(result, limits_of(test.specification)))
-        except Refusal as refusal:  # the product's unit has changed since
-            cautions.append(f"An AAS result cannot be compared with these limits: {refusal}")
-    settled = bool(found) and results[0].entry < batches.settled_at(lab.db, test.id)
-    unit = lab.calibration(test.activation.digest).unit
-    readings = batches.readings(lab.db, test.id)
-    return Evidence(
-        test.specification, unit, readings, found, cautions, settled, proofs=instruments.proofs(test, readings)
-    )
+        return None
+    return min(arrived, now) + wait
 
 
 def _calibration_status(

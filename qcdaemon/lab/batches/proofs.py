@@ -1,6 +1,6 @@
 """Whether the instrument was right when a test was measured, from the stored runs, maintenance and checks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime
 from functools import cache, cached_property, partial
 
@@ -10,7 +10,7 @@ from qcdaemon.lab.calibrations.suspensions import due_date, suspensions
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.controls import Timeline, with_exemption
 from qcdaemon.quality.looking_back import check_ground, control_grounds, maintenance_ground
-from qcdaemon.quality.verdicts import Evidence, samples_of
+from qcdaemon.quality.samples import Sample
 from qcdaemon.records.batches import Activation, Reading, Test
 from qcdaemon.records.checks import CalibrationStatus, Suspension
 from qcdaemon.records.controls import Proof, ProofKind, Spectrometer
@@ -45,12 +45,12 @@ class Instruments:
             proofs[reading.id] = with_exemption(self._timeline(test, reading), reading.acquired, exemption)
         return proofs
 
-    def grounds(self, test: Test, evidence: Evidence) -> Iterator[Ground]:
+    def grounds(self, test: Test, samples: Iterable[Sample], proofs: Mapping[int, Proof]) -> Iterator[Ground]:
         """What was learnt about the instrument after the test's spectra were measured."""
-        for sample in samples_of(evidence):
+        for sample in samples:
             for reading in sample.counted:
                 time = reading.acquired
-                proof = evidence.proofs[reading.id]
+                proof = proofs[reading.id]
                 events = self._timeline(test, reading)
                 yield from control_grounds(
                     sample, time, proof, events, partial(self._right_until, reading.instrument, "")

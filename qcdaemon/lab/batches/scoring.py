@@ -104,6 +104,10 @@ class TestFinder:
         for test in sorted(tests, key=lambda test: (test.opened > acquired, test.opened)):
             if self._extend(test, acquired):
                 return test
+        for test in reversed(tests):
+            revision = batches.latest_revision(self._lab.db, test.id)
+            if revision and not revision.judgement.verdict.is_closed:
+                return test  # it stays open, whatever `retest_days` says
         test = batches.add_test(self._lab.db, name, acquired, self._activations[specification], specification)
         self._times[test.id] = ()
         tests.append(test)

@@ -12,7 +12,7 @@ from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.agreement import pair_of
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.quality.references import owner, reference_result
+from qcdaemon.quality.references import bound_test, reference_result
 from qcdaemon.quality.samples import Sample
 from qcdaemon.quality.verdicts import Evidence, samples_of
 from qcdaemon.records.batches import Reading, Test
@@ -71,7 +71,7 @@ def _of_batch(lab: Lab, results: list[Reference]) -> Iterator[Match]:
     tests = batches.tests_of(lab.db, product, results[0].batch)
     samples = defaultdict(list)
     for reference in results:
-        test = owner(reference.day, reference.at, tests) if tests else None
+        test = bound_test(reference, tests, lab.settings.site.zone)
         if test is None:
             yield Match(reference.name, product, exclusion="Its spectra have not arrived.")
         elif reference.state is ReferenceState.HELD:

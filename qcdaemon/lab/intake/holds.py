@@ -9,9 +9,11 @@ from qcdaemon.formats.names import possible_batches
 from qcdaemon.formats.opus import may_be_remains_of, without_counter
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold, HoldKind, SampleName
+from qcdaemon.records.doubts import Mention, MentionKind
+from qcdaemon.records.ids import plain_id
 from qcdaemon.records.reports import Listing, Notice, Tone
 from qcdaemon.records.words import counted
-from qcdaemon.store import files, notices, queues
+from qcdaemon.store import files, mentions, notices, queues
 
 log = logging.getLogger(__name__)
 MAIL_INTERVAL = timedelta(hours=1)
@@ -31,10 +33,21 @@ def hold_file(lab: Lab, file: int, path: str, kind: HoldKind, cause: str, names:
     end_holds(lab, holds, "its cause changed")
     log.warning("held %s: %s", path, cause)
     keys = [name.key for name in names] or [("", batch) for batch in possible_batches(without_counter(path))]
+    keys += [(product, plain_id(batch)) for product, batch in keys if plain_id(batch) != batch]
     for product, batch in keys or [("", "")]:
         known_product = product if product in lab.settings.specifications else None
         files.add_hold(lab.db, file, kind, cause, known_product, batch or None)
         queues.judge_any_product_later(lab.db, batch)
+
+
+def mention_ignored(lab: Lab, file: int, path: str) -> None:
+    """An ignored spectrum is in no batch, but counts against any that its name contains."""
+    name = without_counter(path)
+    text = f"{path} is ignored, but names this batch."
+    mentions.add(
+        lab.db,
+        Mention(MentionKind.SPECTRUM, f"ignored {file}", plain_id(name), lab.product_named(name), text, file=file),
+    )
 
 
 def end_holds(lab: Lab, holds: Sequence[Hold], why: str, signature: int | None = None) -> None:

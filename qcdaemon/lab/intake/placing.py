@@ -7,7 +7,7 @@ from qcdaemon.formats.names import names_an_instrument_test
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.scoring import Placement, StoredFile, TestFinder, score, stored_file, suits
 from qcdaemon.lab.intake.controls import process_controls
-from qcdaemon.lab.intake.holds import end_holds, held_files, hold_file
+from qcdaemon.lab.intake.holds import end_holds, held_files, hold_file, mention_ignored
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import FileVersion, HoldKind, Place, SampleName
 from qcdaemon.records.controls import CONTROL
@@ -37,17 +37,17 @@ def place(lab: Lab, stored: Sequence[StoredFile]) -> None:
 
 def retry_held(lab: Lab, now: datetime) -> None:
     """Try again the files that a change of settings or calibration may have fixed."""
-    fixable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION)]
+    fixable = [hold for hold in held_files(lab) if hold.kind in (HoldKind.NAME, HoldKind.CALIBRATION, HoldKind.TIME)]
     for start in range(0, len(fixable), _AT_ONCE):
         with lab.db.transaction(now):
             stored = []
             for hold in fixable[start : start + _AT_ONCE]:
                 instrument = lab.settings.instrument_named(hold.instrument)
                 still_open = files.holds_on_file(lab.db, hold.file)
-                if instrument and instrument.ignores(hold.path):
-                    end_holds(lab, still_open, "the settings ignore its name")
-                elif hold.kind is HoldKind.NAME and names_an_instrument_test(without_counter(hold.path)):
-                    end_holds(lab, still_open, "it is a test of the instrument")
+                is_test = hold.kind is HoldKind.NAME and names_an_instrument_test(without_counter(hold.path))
+                if is_test or (instrument and instrument.ignores(hold.path)):
+                    end_holds(lab, still_open, "its name is passed over")
+                    mention_ignored(lab, hold.file, hold.path)
                 elif still_open:
                     stored.append(stored_file(lab, files.numbered(lab.db, hold.file)))
             place(lab, sorted(stored, key=lambda file: file.spectrum.acquired or now))
@@ -79,13 +79,27 @@ def _place(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | None:
 
 def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | None:
     name = file.name
+    acquired = file.spectrum.acquired
+    assert acquired
+    if lab.is_before_since(file.instrument, acquired):
+        cause = (
+            f"It is new, but was measured on {acquired.date()}, before `since`. If the instrument's clock is wrong, "
+            "fix it and measure again; if the file is old, have it dismissed or change `since`."
+        )
+        hold_file(lab, file.id, file.path, HoldKind.TIME, cause, [name] if name else [])
+        return None
     if name is None:
         cause = f"Its name does not fit the pattern {file.instrument.names}. Rename the file."
         hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [])
         return None
+    if name.is_control and files.numbered(lab.db, file.id).recorded_as:
+        cause = (
+            f'It was measured as "{file.spectrum.sample_name}", so it is no control. Reassign it, or have it dismissed.'
+        )
+        hold_file(lab, file.id, file.path, HoldKind.CONFLICT, cause, [name])
+        return None
     if name.is_control:
-        assert file.spectrum.acquired
-        controls.add_file(lab.db, file.id, id_key(name.batch), file.spectrum.acquired)
+        controls.add_file(lab.db, file.id, id_key(name.batch), acquired)
         _end_holds_on(lab, file)
         return None
     if not lab.settings.specification(name.product):

@@ -3,16 +3,17 @@
 from collections.abc import Collection
 
 from qcdaemon.lab.batches.actions import as_seen, audit_action, latest_revision
-from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_soon
+from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_queued
 from qcdaemon.lab.batches.scoring import Placement, TestFinder, best_version, score, stored_versions
 from qcdaemon.lab.intake.holds import end_holds
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.users.permissions import Permission, may, require
+from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
-from qcdaemon.records.batches import Revision, SampleName, Test, Verdict
+from qcdaemon.records.batches import Revision, SampleName, Test
+from qcdaemon.records.doubts import Cause
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, controls, files, signatures
+from qcdaemon.store import batches, controls, doubts, files, signatures
 
 
 def reassign(
@@ -35,25 +36,20 @@ def reassign(
         names = [placement.file.path for placement in placements]
         meaning = f"reassigned {some(names, 12)} to {to.product} {to.batch} sample {to.sample}"
         touched = sources | {placement.test.id: placement.test for placement in placements}
-        occasions = {}
         for test in touched.values():
             revision = batches.latest_revision(lab.db, test.id)
             signed = signatures.add(lab.db, signature, meaning, test.id, revision.number if revision else None)
-            was_confirm = revision is not None and revision.floor is Verdict.CONFIRM
-            if test.id in sources or (was_confirm and may(signature, Permission.CHANGE_VERDICT)):
-                occasions[test.id] = Occasion.FIXED
-            else:
-                occasions[test.id] = Occasion.SIGNED
         for measurement in set(measurements):
             end_holds(lab, files.holds_on_measurement(lab.db, measurement), "it was reassigned", signed)
         audit_action(lab, placements[0].test, signature, "measurements reassigned", files=names, sample=to.sample)
         for product, batch in {(test.product, test.batch) for test in touched.values()}:
-            judge_batch(lab, product, batch, signature.at, occasions)
+            judge_batch(lab, product, batch, signature.at, dict.fromkeys(sources, Occasion.FIXED))
+        judge_queued(lab, signature.at)
     return latest_revision(lab, placements[0].test)
 
 
 def dismiss(lab: Lab, held: Collection[int], signature: Signature) -> None:
-    """End the holds on files that can never be placed. The files are kept, and reported verdicts stay."""
+    """End the holds on files that can never be placed. The files are kept."""
     require(signature, Permission.CHANGE_VERDICT)
     with lab.db.transaction(signature.at):
         holds = [hold for file in set(held) for hold in files.holds_on_file(lab.db, file)]
@@ -63,8 +59,7 @@ def dismiss(lab: Lab, held: Collection[int], signature: Signature) -> None:
         signed = signatures.add(lab.db, signature, f"dismissed the held {some(names, 12)}")
         end_holds(lab, holds, "it was dismissed", signed)
         lab.db.audit("held files dismissed", some(names), {"files": names, "reason": signature.reason}, signature.user)
-        for test in {test for hold in holds for test in batches.tests_named(lab.db, hold.product, hold.batch)}:
-            judge_soon(lab, test.product, test.batch, signature.at, {test.id: Occasion.SIGNED})
+        judge_queued(lab, signature.at)
 
 
 def _sources(lab: Lab, measurements: Collection[str], seen: Test | None) -> dict[int, Test]:
@@ -80,11 +75,18 @@ def _sources(lab: Lab, measurements: Collection[str], seen: Test | None) -> dict
 
 
 def _is_harmless(lab: Lab, measurements: Collection[str], source: Test) -> bool:
-    """Moving a whole test that has nothing against it is. Picking spectra out of one could turn it into a PASS."""
-    revision = batches.latest_revision(lab.db, source.id)
-    if revision and revision.floor:
+    """An analyst may move a whole test, or whole samples of held files, if nothing else was ever against the test.
+
+    Picking spectra out of one could turn it into a PASS.
+    """
+    if batches.had_floor(lab.db, source.id):
         return False
-    return all(reading.measurement in measurements for reading in batches.readings(lab.db, source.id))
+    if any(doubt.ground.cause is not Cause.HELD_FILE for doubt in doubts.of_test(lab.db, source.id)):
+        return False
+    readings = batches.readings(lab.db, source.id)
+    moved = [reading for reading in readings if reading.measurement in measurements]
+    left = {reading.sample for reading in readings if reading.measurement not in measurements}
+    return not left or all(r.sample not in left and files.holds_on_measurement(lab.db, r.measurement) for r in moved)
 
 
 def _move(lab: Lab, measurements: Collection[str], to: SampleName) -> list[Placement]:

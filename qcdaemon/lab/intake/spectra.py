@@ -1,146 +1,174 @@
 """Taking in the files of an export folder: each is kept, and then scored, held or passed over."""
 
 import logging
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime
+from dataclasses import replace
+from datetime import datetime
 from functools import partial
+
+import numpy as np
 
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
-from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
-from qcdaemon.formats.names import names_an_instrument_test
-from qcdaemon.formats.spectra import has_counter
-from qcdaemon.lab.batches.scoring import StoredFile
+from qcdaemon.formats.files import Arrival
+from qcdaemon.formats.names import possible_batches
+from qcdaemon.lab.batches.scoring import StoredFile, stored_file
 from qcdaemon.lab.bulk import run_in_bulk
-from qcdaemon.lab.intake.holds import end_damage, hold_file
+from qcdaemon.lab.intake.examining import Examined, examine
+from qcdaemon.lab.intake.holds import end_damage, hold_file, mention_ignored
 from qcdaemon.lab.intake.placing import place
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import HoldKind
-from qcdaemon.records.errors import NotOpus, NotWhole
-from qcdaemon.records.spectra import Kind, Spectrum
-from qcdaemon.store import files
+from qcdaemon.records.batches import HoldKind, PassedOver, SampleName
+from qcdaemon.records.doubts import Mention, MentionKind
+from qcdaemon.records.ids import plain_id
+from qcdaemon.records.spectra import Spectrum, id_key
+from qcdaemon.store import batches, files, memos, mentions
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class _Examined:
-    """A file is passed over, or has a fault, or else has a spectrum to score."""
-
-    arrival: Arrival
-    data: bytes | None = None
-    spectrum: Spectrum | None = None
-    passed_over: str | None = None
-    fault: str | None = None
-
-
 def take_in(lab: Lab, instrument: Instrument, arrivals: Sequence[Arrival], now: datetime) -> list[Arrival]:
     """Store these files and their results in one transaction. Returns those that are not whole, to be tried again."""
-    examined = [_examine(lab, instrument, arrival) for arrival in arrivals]
+    examined = [examine(lab, instrument, arrival) for arrival in arrivals]
     examined.sort(key=lambda item: (item.spectrum and item.spectrum.acquired) or now)
     for item, error in run_in_bulk(partial(_record, lab, instrument, now), examined):
         fault = f"It cannot be scored ({error}). Run `qcdaemon doctor`."
         _record(
-            lab, instrument, now, [_Examined(replace(item.arrival, may_be_unfinished=False), item.data, fault=fault)]
+            lab, instrument, now, [Examined(replace(item.arrival, may_be_unfinished=False), item.data, fault=fault)]
         )
         examined.append(replace(item, fault=fault))
     return [item.arrival for item in examined if item.fault]
 
 
-def _record(lab: Lab, instrument: Instrument, now: datetime, examined: Sequence[_Examined]) -> None:
+def finish_first_scan(lab: Lab, instrument: Instrument) -> None:
+    """From now on, a sample's spectrum is kept even if `ignore` or `since` would pass it over."""
+    memos.put(lab.db, _first_scan(instrument), "done")
+
+
+def is_first_scan(lab: Lab, instrument: Instrument) -> bool:
+    return not memos.get(lab.db, _first_scan(instrument))
+
+
+def _first_scan(instrument: Instrument) -> str:
+    return f"first scan {instrument.folder}"
+
+
+def _record(lab: Lab, instrument: Instrument, now: datetime, examined: Sequence[Examined]) -> None:
     with lab.db.transaction(now):
-        stored: list[StoredFile] = []
+        is_first = is_first_scan(lab, instrument)
+        stored = []
+        seen = []
         for item in examined:
-            if item.passed_over:
-                end_damage(lab, instrument, item.arrival.name, b"")
-                log.debug("passed over %s: %s", item.arrival.name, item.passed_over)
-            elif item.data and item.spectrum and not item.fault:
-                if file := _store(lab, instrument, item.data, item.spectrum):
+            arrival = item.arrival
+            if item.fault:
+                if not arrival.may_be_unfinished:
+                    _hold_unreadable(lab, instrument, arrival.name, item.data, item.fault, item.spectrum)
+                continue
+            passed_over = item.passed_over
+            if item.data and item.spectrum and not (passed_over and _is_old(lab, item.spectrum, is_first)):
+                if passed_over is PassedOver.TOO_EARLY:
+                    passed_over = None  # it is held: the instrument's clock may have been reset
+                if file := _store(lab, instrument, item.data, item.spectrum, ignored=passed_over is not None):
                     stored.append(file)
-            elif not item.arrival.may_be_unfinished:
-                _hold_damaged(lab, instrument, item)
+            if passed_over:
+                end_damage(lab, instrument, arrival.name, item.data or b"")
+                log.debug("passed over %s: %s", arrival.name, passed_over.text)
+            seen.append((arrival.name, arrival.stamp, passed_over))
         place(lab, stored)
-        done = [(item.arrival.name, item.arrival.stamp, item.passed_over) for item in examined if not item.fault]
-        files.mark_seen(lab.db, str(instrument.folder), done)
+        files.mark_seen(lab.db, str(instrument.folder), seen)
         if lab.db.has_unsealed_rows:
-            lab.db.audit(
-                "files taken in", instrument.name, [item.arrival.name for item in examined if not item.passed_over]
-            )
+            names = [item.arrival.name for item in examined if item.spectrum or item.fault]
+            lab.db.audit("files taken in", instrument.name, names)
 
 
-def _examine(lab: Lab, instrument: Instrument, arrival: Arrival) -> _Examined:
-    """The bytes are read once: those that are parsed are those that are hashed and kept."""
-    if instrument.ignores(arrival.name):
-        return _Examined(arrival, passed_over="ignored by name")
-    data = None
-    try:
-        data = read_bytes(arrival.path, opus.MAX_BYTES)
-        spectrum = opus.read_opus(data, arrival.name)
-    except TooLarge:
-        fault = f"It is over the limit of {opus.MAX_BYTES >> 20} MB, so no copy is kept. Save one spectrum to a file."
-        may_be_ours = has_counter(arrival.name)
-    except OSError as error:
-        fault, may_be_ours = f"It cannot be read ({error.strerror}). Check its permissions.", has_counter(arrival.name)
-    except NotWhole as error:
-        fault, may_be_ours = error.sentence, has_counter(arrival.name) or bool(data and data.startswith(opus.MAGIC))
-    except NotOpus as error:
-        fault, may_be_ours = error.sentence, has_counter(arrival.name) and _names_a_product(lab, instrument, arrival)
-    else:
-        if spectrum.acquired and _too_early(lab, instrument, spectrum.acquired):
-            return _Examined(arrival, passed_over="measured before `since`")
-        if _is_instrument_test(lab, instrument, arrival, spectrum):
-            return _Examined(arrival, passed_over="a test of the instrument")
-        if spectrum.kind is Kind.NONE and not (spectrum.of_sample and _names_a_product(lab, instrument, arrival)):
-            return _Examined(arrival, passed_over="a background or interferogram")
-        if spectrum.kind is Kind.NONE:
-            return _Examined(
-                arrival, data, spectrum, fault="It has no result spectrum. Save it from OPUS with its absorbance."
-            )
-        if not spectrum.acquired:
-            return _Examined(arrival, data, fault="It records no time of measurement. Measure it again.")
-        return _Examined(arrival, data, spectrum)
-    if not may_be_ours:
-        return _Examined(arrival, passed_over="not an OPUS file")
-    if _too_early(lab, instrument, datetime.fromtimestamp(max(arrival.modified, 86400), UTC)):
-        return _Examined(arrival, passed_over="measured before `since`")
-    return _Examined(arrival, data, fault=fault)
+def _is_old(lab: Lab, spectrum: Spectrum, is_first: bool) -> bool:
+    """Whether it was there at the first scan, under any name, or is in a batch already."""
+    measurement = spectrum.measurement or ""
+    if is_first:
+        files.mark_old(lab.db, measurement)
+    return files.is_old(lab.db, measurement) or batches.place_of(lab.db, measurement) is not None
 
 
-def _too_early(lab: Lab, instrument: Instrument, time: datetime) -> bool:
-    return time.astimezone(lab.settings.site.zone).date() < (instrument.since or date.min)
-
-
-def _names_a_product(lab: Lab, instrument: Instrument, arrival: Arrival) -> bool:
-    name = instrument.read_name(opus.without_counter(arrival.name))
-    return bool(name and (name.is_control or lab.settings.specification(name.product)))
-
-
-def _is_instrument_test(lab: Lab, instrument: Instrument, arrival: Arrival, spectrum: Spectrum) -> bool:
-    """Polystyrene tests stay with OPUS's own qualification."""
-    names = (spectrum.sample_id, spectrum.sample_name or "")
-    return any(map(names_an_instrument_test, names)) and not _names_a_product(lab, instrument, arrival)
-
-
-def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum) -> StoredFile | None:
-    """None if these bytes were taken in under this name before."""
+def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum, ignored: bool) -> StoredFile | None:
+    """Returns the file, if it is to be placed."""
+    path = spectrum.source
     sha256 = lab.db.keep(data)
-    end_damage(lab, instrument, spectrum.source, data)
-    if files.is_scored_version(lab.db, instrument.name, spectrum.source, sha256):
+    end_damage(lab, instrument, path, data)
+    if files.is_stored(lab.db, instrument.name, path, sha256, ignored):
         return None
-    name = instrument.read_name(spectrum.sample_id)
-    return StoredFile(files.add(lab.db, instrument.name, sha256, spectrum, name), instrument, name, spectrum)
+    if twin := _twin(lab, spectrum):
+        cause = (
+            f"It records the same instrument and time as {twin}, but holds another spectrum, as when a series is "
+            "split into files. Measure each replicate by itself, and have this file dismissed."
+        )
+        _hold_unreadable(lab, instrument, path, data, cause, None)
+        return None
+    name = None if ignored else instrument.read_name(spectrum.sample_id)
+    recorded = _recorded_as(lab, instrument, name, spectrum)
+    number = files.add(
+        lab.db, instrument.name, sha256, spectrum, name, spectrum.sample_name if recorded else None, ignored
+    )
+    if recorded:
+        product = recorded.key[0] if lab.settings.specification(recorded.product) else None
+        text = f'{path} was measured as "{spectrum.sample_name}", and renamed.'
+        mentions.add(
+            lab.db,
+            Mention(MentionKind.SPECTRUM, f"renamed {number}", plain_id(recorded.batch), product, text, file=number),
+        )
+    if ignored:
+        mention_ignored(lab, number, path)
+        return None
+    return StoredFile(number, instrument, name, spectrum)
 
 
-def _hold_damaged(lab: Lab, instrument: Instrument, item: _Examined) -> None:
-    path = item.arrival.name
-    sha256 = None if item.data is None else lab.db.keep(item.data)
+def _twin(lab: Lab, spectrum: Spectrum) -> str:
+    """The file, if any, that has the same time and processing but other values. Saving again changes the processing."""
+    for version in files.versions(lab.db, spectrum.measurement or ""):
+        if not version.acquired:
+            continue
+        other = stored_file(lab, version).spectrum
+        is_alike = (other.kind, other.processing, other.y.shape) == (
+            spectrum.kind,
+            spectrum.processing,
+            spectrum.y.shape,
+        )
+        if is_alike and not np.allclose(other.y, spectrum.y, rtol=1e-4, atol=1e-6, equal_nan=True):
+            return version.path
+    return ""
+
+
+def _recorded_as(lab: Lab, instrument: Instrument, name: SampleName | None, spectrum: Spectrum) -> SampleName | None:
+    """The sample name inside the file, if that is another batch's than the file's own name."""
+    if spectrum.sample_name in (None, "", spectrum.sample_id):
+        return None
+    recorded = instrument.read_name(spectrum.sample_name or "")
+    if recorded is None or (name and name.is_control and recorded.is_control):
+        return None
+    if recorded.is_control or instrument.product is None:
+        is_known = recorded.is_control or lab.settings.specification(recorded.product) is not None
+        if name and id_key(name.batch) == id_key(recorded.batch) and (name.key == recorded.key or not is_known):
+            return None
+        return recorded if is_known or possible_batches(recorded.batch) else None
+    # Where the pattern has no product, almost any text fits it, such as a sample name that is always "Drops".
+    if name and name.key == recorded.key:
+        return None
+    is_like_a_batch = name is not None and _shape(name.batch) == _shape(recorded.batch)
+    return recorded if is_like_a_batch or batches.tests_of(lab.db, *recorded.key) else None
+
+
+def _shape(batch: str) -> str:
+    return re.sub(r"\d+", "0", id_key(batch))
+
+
+def _hold_unreadable(
+    lab: Lab, instrument: Instrument, path: str, data: bytes | None, cause: str, spectrum: Spectrum | None
+) -> None:
+    sha256 = None if data is None else lab.db.keep(data)
     if files.is_latest_version(lab.db, instrument.name, path, sha256):
         return
-    if item.data is not None:
-        end_damage(lab, instrument, path, item.data)
-    number = files.add_damaged(
-        lab.db, instrument.name, path, sha256, item.spectrum.measurement if item.spectrum else None
-    )
+    if data is not None:
+        end_damage(lab, instrument, path, data)
+    number = files.add_damaged(lab.db, instrument.name, path, sha256, spectrum.measurement if spectrum else None)
     name = instrument.read_name(opus.without_counter(path))
-    hold_file(lab, number, path, HoldKind.DAMAGED, item.fault or "", [name] if name else [])
+    hold_file(lab, number, path, HoldKind.DAMAGED, cause, [name] if name else [])

@@ -1,11 +1,11 @@
 """Alerts: mails that a person must acknowledge."""
 
-from qcdaemon.lab.batches.judging import Occasion, judge_soon
+from qcdaemon.lab.batches.judging import judge_queued
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
-from qcdaemon.store import batches, mails, signatures
+from qcdaemon.store import batches, mails, queues, signatures
 
 
 def acknowledge(lab: Lab, alert: int, signature: Signature) -> None:
@@ -20,4 +20,5 @@ def acknowledge(lab: Lab, alert: int, signature: Signature) -> None:
         lab.db.audit("alert acknowledged", mail.subject, {"reason": signature.reason}, signature.user)
         if mail.test:
             test = batches.test(lab.db, mail.test)
-            judge_soon(lab, test.product, test.batch, signature.at, {test.id: Occasion.SIGNED})
+            queues.judge_later(lab.db, test.product, test.batch)
+            judge_queued(lab, signature.at)

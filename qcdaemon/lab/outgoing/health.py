@@ -18,7 +18,7 @@ from qcdaemon.records.batches import Hold
 from qcdaemon.records.controls import ControlState, Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
-from qcdaemon.store import batches, files, memos, outbox, queues, references
+from qcdaemon.store import batches, doubts, files, memos, outbox, queues, references
 
 MIN_FREE_BYTES = 200 * 2**20
 DISK = "disk"
@@ -58,7 +58,10 @@ def status(lab: Lab, now: datetime) -> Status:
 def problems(lab: Lab, now: datetime) -> Problems:
     """With what only the service could see, as it last saw it."""
     seen_by_service = json.loads(memos.get(lab.db, _SERVICE_FAULTS) or "{}")
-    return seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
+    found = seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
+    for doubt in doubts.on_every_test(lab.db):
+        found["restore"] = f"After the restore, no new batch can PASS until QA closes doubt {doubt.id}."
+    return found
 
 
 def faults(lab: Lab) -> Problems:

@@ -2,17 +2,14 @@
 
 import logging
 from contextlib import suppress
-from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
-from qcdaemon.calibration.acquisition import on_axis
 from qcdaemon.formats.files import write_bytes
-from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Revision
 from qcdaemon.records.errors import is_expected
-from qcdaemon.records.reports import BatchReport, Letter, Topic
+from qcdaemon.records.reports import Letter, Topic
 from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
@@ -20,20 +17,16 @@ from qcdaemon.reporting.paths import record_path, report_path
 from qcdaemon.store import (
     batches,
     checks,
-    controls,
-    doubts,
     mails,
     memos,
     notices,
     outbox,
     queues,
     references,
-    signatures,
 )
 from qcdaemon.store.queues import Publication
 
 log = logging.getLogger(__name__)
-RECENT_BATCHES = 20
 INDEX_BATCHES = 3000
 _AT_ONCE = 10
 
@@ -43,7 +36,7 @@ def publish_pending(lab: Lab, now: datetime) -> int:
     pending = queues.to_publish(lab.db, _AT_ONCE)
     if not pending:
         return 0
-    outcomes = [(publication, *_publish(lab, publication)) for publication in pending]
+    outcomes = [(publication, *_publish(lab, publication, now)) for publication in pending]
     with lab.db.transaction(now):
         for publication, letter, error in outcomes:
             if letter and publication.mailed and not mails.exists(lab.db, publication.kind, publication.record):
@@ -69,36 +62,11 @@ def write_index(lab: Lab) -> None:
             memos.put(lab.db, "index", version)
 
 
-def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchReport:
-    """With the signatures that the revision had, or with all `to_date`."""
-    test = batches.test(lab.db, revision.test, revision.terms)
-    calibration = lab.calibration(test.activation.digest)
-    readings = batches.readings_numbered(lab.db, revision.judgement.uses)
-    spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
-    x = calibration.envelope.x
-    before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
-    entry = lab.db.last_entry() if to_date else revision.entry
-    runs = sorted({proof.run for proof in revision.judgement.proofs.values() if proof.run})
-    return BatchReport(
-        test=test,
-        revision=revision,
-        test_number=[other.id for other in batches.tests_of(lab.db, test.product, test.batch)].index(test.id) + 1,
-        readings=tuple(readings),
-        spectra=tuple(replace(spectrum, x=x, y=on_axis(spectrum, x)) for spectrum in spectra),
-        validation=calibration.validation,
-        envelope=calibration.envelope,
-        recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
-        signatures=signatures.of_test(lab.db, test, entry),
-        runs=tuple(controls.run(lab.db, number) for number in runs),
-        doubts=tuple(doubts.of_test(lab.db, test.id, entry)),
-    )
-
-
-def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | None]:
+def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter | None, str | None]:
     """The letter, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
     letter = None
     try:
-        path, letter = _render(lab, publication)
+        path, letter = _render(lab, publication, now)
         if path and letter.attachment:
             write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
     except Exception as error:  # one report must never stop the rest
@@ -109,7 +77,7 @@ def _publish(lab: Lab, publication: Publication) -> tuple[Letter | None, str | N
     return letter, None
 
 
-def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
+def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Path | None, Letter]:
     """Where the report goes below the reports folder, if there is one, and its mail."""
     letterhead = lab.letterhead()
     number = publication.record
@@ -118,7 +86,8 @@ def _render(lab: Lab, publication: Publication) -> tuple[Path | None, Letter]:
             report = batch_report(lab, batches.revision(lab.db, number))
             test = report.test
             path = Path(report_path(test.id, test.product, test.label, test.opened, report.revision.number))
-            return path, batch_letter(report, path.name, letterhead)
+            page = issued_report(lab, report.revision, now, report).decode()
+            return path, batch_letter(report, (path.name, page), letterhead)
         case Topic.CHECK:
             check = checks.check(lab.db, number)
             path = Path(record_path(Topic.CHECK, number))

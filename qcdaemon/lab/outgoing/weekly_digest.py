@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import date, datetime, timedelta
 from statistics import fmean
 
+from qcdaemon.lab.batches.doubts import subject_of
 from qcdaemon.lab.calibrations.control_runs import lots_of
 from qcdaemon.lab.calibrations.control_state import control_trends
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
@@ -82,7 +83,7 @@ def _open_items(lab: Lab) -> Listing:
         ]
         for verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM, Verdict.INCOMPLETE)
     }
-    items["Doubts"] = [f"{d.id} on {batches.test(lab.db, d.test).name}" for d in doubts.every(lab.db, only_open=True)]
+    items["Doubts"] = [f"{doubt.id} on {subject_of(lab, doubt)}" for doubt in doubts.every(lab.db, only_open=True)]
     items["Held files"] = [hold.path for hold in held_files(lab)]
     items["Held AAS results"] = [reference.name for reference in references.held(lab.db)]
     return Listing(

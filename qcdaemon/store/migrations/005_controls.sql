@@ -50,7 +50,8 @@ CREATE TABLE suspension_end (
 
 CREATE TABLE doubt (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
-    test INTEGER NOT NULL REFERENCES test, cause TEXT NOT NULL, key TEXT NOT NULL, text TEXT NOT NULL,
+    test INTEGER REFERENCES test,  -- NULL after a restore: it is then on every test that is first judged
+    cause TEXT NOT NULL, key TEXT NOT NULL, text TEXT NOT NULL,
     needs_investigation INTEGER NOT NULL
 );
 CREATE INDEX doubt_test ON doubt (test);

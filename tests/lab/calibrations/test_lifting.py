@@ -130,10 +130,10 @@ def test_a_lift_is_for_one_instrument(site):
     site.edit("", '\n[[instrument]]\nname = "second"\nfolder = "second"\nquiet_seconds = 0\n')
     first = site.inbox
     site.simulator.gain = 1.04
-    for site.inbox, series in ((first, "A"), (second, "B")):
+    for site.inbox, site.simulator.serial, series in ((first, "1001", "A"), (second, "2002", "B")):
         site.pairs(series, 3)
     site.simulator.gain = 1
-    site.inbox = first
+    site.inbox, site.simulator.serial = first, "1001"
     site.pairs("FIXED", 6)
     site.command("check")
     assert (
@@ -142,7 +142,7 @@ def test_a_lift_is_for_one_instrument(site):
     )
     lift(site, "--instrument", "vertex70")
     assert not is_suspended(site)
-    site.inbox = second
+    site.inbox, site.simulator.serial = second, "2002"
     assert is_suspended(site)
 
 

@@ -1,0 +1,144 @@
+"""Gathering what counts for and against a test from the stored records."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+from qcdaemon.lab.batches.proofs import Instruments
+from qcdaemon.lab.batches.scoring import stored_file
+from qcdaemon.lab.site import Lab
+from qcdaemon.quality import grounds
+from qcdaemon.quality.limits import Limits, limits_of
+from qcdaemon.quality.references import bound_test, reference_result
+from qcdaemon.quality.verdicts import Evidence, judge, samples_of
+from qcdaemon.records.batches import HoldKind, Reading, Test, Verdict
+from qcdaemon.records.doubts import Cause, Doubt, Ground, Mention, MentionKind
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.ids import plain_id
+from qcdaemon.records.references import Reference, ReferenceState
+from qcdaemon.store import batches, doubts, files, mentions, queues, references
+
+
+@dataclass(frozen=True)
+class Batch:
+    product: str
+    batch: str
+    tests: list[Test]
+    results: list[Reference]  # by AAS, in every state
+
+
+class Gatherer:
+    """It lasts for one transaction, so that many batches share what it reads."""
+
+    def __init__(self, lab: Lab, now: datetime) -> None:
+        self._lab = lab
+        self._db = lab.db
+        self.instruments = Instruments(lab, now)
+
+    def batch(self, product: str, batch: str) -> Batch:
+        """An AAS result is bound to its test as soon as there is one, and never moves."""
+        tests = batches.tests_of(self._db, product, batch)
+        results = []
+        for result in references.of_batch(self._db, product, batch):
+            if result.test is None and (test := bound_test(result, tests, self._lab.settings.site.zone)):
+                references.bind(self._db, result.id, test.id)
+                self._db.audit(f"AAS result {result.id} bound to its test", test.name, f"test {test.id}")
+                result = replace(result, test=test.id)
+            results.append(result)
+        return Batch(product, batch, tests, results)
+
+    def evidence(self, batch: Batch, test: Test) -> Evidence:
+        """A settlement holds only while an AAS result that its signer saw does."""
+        found = []
+        entries = []
+        for result in batch.results:
+            if result.test == test.id and result.state is ReferenceState.ACCEPTED:
+                with suppress(Refusal):  # the product's unit has changed since, which is a doubt
+                    found.append(reference_result(result, limits_of(test.specification)))
+                    entries.append(result.entry)
+        readings = batches.readings(self._db, test.id)
+        return Evidence(
+            specification=test.specification,
+            unit=self._lab.calibration(test.activation.digest).unit,
+            readings=readings,
+            references=found,
+            settled=bool(entries) and entries[0] < batches.settled_at(self._db, test.id),
+            proofs=self.instruments.proofs(test, readings),
+        )
+
+    def grounds(self, batch: Batch, test: Test, evidence: Evidence, is_being_measured: bool) -> Iterator[Ground]:
+        """All but those from the batch's other tests."""
+        if not evidence.readings:
+            return  # it is withdrawn; they come back if it is measured again
+        samples = samples_of(evidence)
+        yield from self.instruments.grounds(test, samples, evidence.proofs)
+        yield from grounds.held_files(files.holds_naming(self._db, batch.product, batch.batch))
+        yield from grounds.results_not_counted([r for r in batch.results if r.test == test.id], evidence.limits)
+        yield from grounds.unused_estimates(samples, is_being_measured)
+        yield from grounds.odd_readings(samples, self._is_too_early)
+        yield from grounds.preparations_differ(samples, evidence.limits)
+        yield from filter(None, self._moved_away(batch, evidence))
+        yield from filter(None, self._mentions(batch, test, evidence))
+        yield from self._similar_ids(batch, evidence.limits)
+
+    def restore_doubts(self, test: Test) -> list[Doubt]:
+        return [
+            doubt for doubt in self._on_every_test if not batches.had_verdict_before(self._db, test.id, doubt.entry)
+        ]
+
+    @cached_property
+    def _on_every_test(self) -> list[Doubt]:
+        return doubts.on_every_test(self._db)
+
+    @cached_property
+    def _mentioned(self) -> str:
+        return mentions.all_names(self._db)
+
+    def _is_too_early(self, reading: Reading) -> bool:
+        is_early = self._lab.is_before_since(self._lab.instrument(reading.instrument), reading.acquired)
+        return is_early and files.was_held(self._db, reading.measurement, HoldKind.TIME)
+
+    def _moved_away(self, batch: Batch, evidence: Evidence) -> Iterator[Ground | None]:
+        for reading, there in batches.moved_away(self._db, batch.product, batch.batch):
+            what = f"{reading.file} was reassigned to {there.name}."
+            yield grounds.estimate_elsewhere(reading.measurement, reading.prediction, evidence, what)
+
+    def _mentions(self, batch: Batch, test: Test, evidence: Evidence) -> Iterator[Ground | None]:
+        if plain_id(batch.batch) not in self._mentioned:
+            return
+        for mention in mentions.of_batch(self._db, batch.product, batch.batch):
+            match mention.kind:
+                case MentionKind.AAS_ROW | MentionKind.AAS_FILE:
+                    yield grounds.row_not_accepted(mention, batch.results, evidence.limits)
+                case MentionKind.SPECTRUM:
+                    yield self._spectrum_elsewhere(mention, batch, test, evidence)
+                case MentionKind.LOST_RECORD:
+                    yield Ground(Cause.RESTORE, f"mention {mention.id}", mention.text, mention.needs_investigation)
+
+    def _spectrum_elsewhere(self, mention: Mention, batch: Batch, test: Test, evidence: Evidence) -> Ground | None:
+        assert mention.file
+        file = stored_file(self._lab, files.numbered(self._db, mention.file))
+        place = batches.place_of(self._db, file.measurement)
+        if place and any(own.id == place.test for own in batch.tests):
+            return None
+        (prediction,) = self._lab.calibration(test.activation.digest).predict([file.spectrum])
+        return grounds.estimate_elsewhere(file.measurement, prediction, evidence, mention.text)
+
+    def _similar_ids(self, batch: Batch, limits: Limits) -> Iterator[Ground]:
+        for name in mentions.similar_batches(self._db, batch.product, batch.batch):
+            other = self.batch(batch.product, name)
+            for test in other.tests:
+                for verdict in self._verdicts_of(other, test):
+                    if verdict in (Verdict.OOS, Verdict.INVALID):
+                        yield grounds.similar_id(test.name, str(test.id), verdict)
+            if not other.tests and grounds.any_failing(other.results, limits):
+                yield grounds.similar_id(f"{batch.product} {name}", name, Verdict.OOS)
+
+    def _verdicts_of(self, batch: Batch, test: Test) -> Iterator[Verdict]:
+        """The stored one; and, if it has yet to be judged in this round, the one that it is about to get."""
+        if revision := batches.latest_revision(self._db, test.id):
+            yield revision.judgement.verdict
+        if queues.is_queued(self._db, batch.product, batch.batch):
+            yield judge(self.evidence(batch, test)).verdict

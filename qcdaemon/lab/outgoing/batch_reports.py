@@ -1,0 +1,61 @@
+"""A revision's report. It is drawn once and stored, and so is the same document for good, wherever it is opened."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from qcdaemon.calibration.acquisition import on_axis
+from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.outgoing.batch_history import history_of
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.batches import Revision
+from qcdaemon.records.reports import BatchReport
+from qcdaemon.reporting.batch import render_report
+from qcdaemon.reporting.paths import report_path
+from qcdaemon.store import batches, controls, doubts
+
+RECENT_BATCHES = 20
+
+
+def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchReport:
+    """With the history that the revision had, or with all of it `to_date`."""
+    test = batches.test(lab.db, revision.test, revision.terms)
+    calibration = lab.calibration(test.activation.digest)
+    readings = batches.readings_numbered(lab.db, revision.judgement.uses)
+    spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
+    x = calibration.envelope.x
+    before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
+    entry = lab.db.last_entry() if to_date else revision.entry
+    runs = sorted({proof.run for proof in revision.judgement.proofs.values() if proof.run})
+    return BatchReport(
+        test=test,
+        revision=revision,
+        test_number=[other.id for other in batches.tests_of(lab.db, test.product, test.batch)].index(test.id) + 1,
+        readings=tuple(readings),
+        spectra=tuple(replace(spectrum, x=x, y=on_axis(spectrum, x)) for spectrum in spectra),
+        validation=calibration.validation,
+        envelope=calibration.envelope,
+        recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
+        history=history_of(lab, test, entry),
+        runs=tuple(controls.run(lab.db, number) for number in runs),
+        doubts=tuple(doubts.on_report(lab.db, test.id, entry)),
+    )
+
+
+def issued_report(lab: Lab, revision: Revision, now: datetime, report: BatchReport | None = None) -> bytes:
+    """Outside any transaction. `report` saves gathering it again."""
+    if stored := batches.report(lab.db, revision.id):
+        return stored
+    test = batches.test(lab.db, revision.test, revision.terms)
+    saved = lab.settings.site.reports / report_path(test.id, test.product, test.label, test.opened, revision.number)
+    if revision.rules == 1 and saved.is_file():  # the first version stored no reports, so its file is the document
+        page = saved.read_bytes()
+        action = "report stored from its file"
+    else:
+        page = render_report(report or batch_report(lab, revision), lab.letterhead()).encode()
+        action = "report stored"
+    with lab.db.transaction(now):
+        if stored := batches.report(lab.db, revision.id):
+            return stored
+        batches.add_report(lab.db, revision.id, page)
+        lab.db.audit(action, test.name, f"revision {revision.number}")
+    return page

@@ -1,0 +1,145 @@
+"""The grounds for doubts that a batch's own records give. Those about the instrument are in `looking_back`."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta, tzinfo
+from decimal import Decimal
+from itertools import combinations
+
+from qcdaemon.quality.limits import Limits, exact
+from qcdaemon.quality.references import reference_result
+from qcdaemon.quality.samples import Sample
+from qcdaemon.quality.verdicts import Evidence
+from qcdaemon.records.batches import Hold, Reading, Test, Verdict
+from qcdaemon.records.doubts import Cause, Ground, Mention, MentionKind
+from qcdaemon.records.errors import Refusal
+from qcdaemon.records.references import Assay, Reference, ReferenceState
+from qcdaemon.records.spectra import Flag, Prediction
+
+CLOCK_TOLERANCE = timedelta(hours=2)
+
+
+def held_files(holds: Iterable[Hold]) -> Iterator[Ground]:
+    for hold in holds:
+        yield Ground(Cause.HELD_FILE, f"file {hold.file}", f"The held file {hold.path} names this batch.")
+
+
+def results_not_counted(results: Iterable[Reference], limits: Limits) -> Iterator[Ground]:
+    """A test's AAS results that are held, or failing and set aside, or in a unit that its limits no longer take."""
+    for result in results:
+        what = f"AAS result {result.id}"
+        try:
+            found = reference_result(result, limits)
+        except Refusal as refusal:
+            if result.state is not ReferenceState.REJECTED:
+                yield Ground(
+                    Cause.AAS_ROW, f"unit {result.id}", f"{what} cannot be compared with the limits: {refusal}"
+                )
+            continue
+        is_failing = not limits.contain(found)
+        if result.state is ReferenceState.HELD:
+            yield Ground(Cause.AAS_ROW, f"held {result.id}", f"{what} is held. {result.doubt}", is_failing)
+        elif is_failing and not result.is_current:
+            text = f"{what} was {found.text} {limits.unit}, outside the limits, and was {result.state.text}."
+            yield Ground(Cause.FAILING_RESULT, f"result {result.id}", text, needs_investigation=True)
+
+
+def row_not_accepted(mention: Mention, results: Iterable[Reference], limits: Limits) -> Ground | None:
+    """It is answered by the same reading, accepted inside the limits; a file, by any such result that came later."""
+    for result in results:
+        if (
+            result.state is not ReferenceState.ACCEPTED
+            or _is_inside(result.value, result.unit, result.dilution, limits) is not True
+        ):
+            continue
+        if result.value == mention.value or (mention.kind is MentionKind.AAS_FILE and result.entry > mention.entry):
+            return None
+    is_failing = _is_inside(mention.value, mention.unit, mention.dilution, limits) is False
+    return Ground(Cause.AAS_ROW, f"mention {mention.id}", mention.text, is_failing)
+
+
+def unused_estimates(samples: Iterable[Sample], is_being_measured: bool) -> Iterator[Ground]:
+    """Those outside the limits. One flagged spectrum that was measured again is an ordinary day, and none of these."""
+    for sample in samples:
+        unused = [(reading, "no control vouches for it") for reading in sample.lost]
+        if not sample.is_complete and not is_being_measured:
+            unused += [(reading, "its sample is unfinished") for reading in sample.counted]
+        mismatched = [reading for reading in sample.flagged if Flag.ACQUISITION in reading.prediction.flags]
+        for reading in mismatched:
+            if len(mismatched) > 1 or len(reading.prediction.flags) == 1:
+                unused.append((reading, "it was not measured as the calibration requires"))
+        for reading, why in unused:
+            if estimate := outside(reading.prediction, sample.factor, sample.limits):
+                text = f"{reading.file} reads {estimate}, and is not used: {why}."
+                yield Ground(Cause.UNUSED_ESTIMATE, f"estimate {reading.measurement}", text)
+
+
+def estimate_elsewhere(measurement: str, prediction: Prediction, evidence: Evidence, what: str) -> Ground | None:
+    """A spectrum that was, or may be, of this batch. `what` says which it is, and where it went."""
+    factor = evidence.limits.factor(evidence.unit, evidence.specification.dilution)
+    if estimate := outside(prediction, factor, evidence.limits):
+        return Ground(
+            Cause.ESTIMATE_ELSEWHERE, f"elsewhere {measurement}", f"{what} It reads {estimate} as this product."
+        )
+    return None
+
+
+def odd_readings(samples: Iterable[Sample], is_too_early: Callable[[Reading], bool]) -> Iterator[Ground]:
+    """Those that may not be what their names or times say."""
+    for sample in samples:
+        for reading in sample.readings:
+            which = f"{sample.number} {reading.acquired:%Y-%m-%d}"
+            if reading.recorded_as:
+                text = f'Sample {sample.number} was measured as "{reading.recorded_as}", and its files were renamed.'
+                yield Ground(Cause.RENAMED, f"renamed {which} {reading.recorded_as}", text)
+            if reading.arrived and reading.acquired - reading.arrived > CLOCK_TOLERANCE:
+                text = f"{reading.file} records a time over two hours after it arrived. Check the clock."
+                yield Ground(Cause.TIME, f"time {which}", text)
+            elif is_too_early(reading):
+                text = f"{reading.file} is new, but records a time before `since`. Check the instrument's clock."
+                yield Ground(Cause.TIME, f"time {which}", text)
+
+
+def preparations_differ(samples: Iterable[Sample], limits: Limits) -> Iterator[Ground]:
+    results = [(sample.number, sample.result) for sample in samples if sample.result]
+    for (first, one), (second, other) in combinations(results, 2):
+        if not (limits.contain(one) and limits.contain(other)):
+            continue  # that is an OOS
+        uncertainty = max(one.uncertainty or 0, other.uncertainty or 0)
+        if abs(one.value - other.value) > max(2 * uncertainty, limits.width / 3):
+            text = f"Samples {first} and {second} differ too much: {one.text} and {other.text} {limits.unit}."
+            yield Ground(Cause.PREPARATIONS, f"samples {first} {second} {one.text} {other.text}", text)
+
+
+def other_test(other: Test, verdict: Verdict, zone: tzinfo) -> Ground:
+    text = f"This batch's test of {other.opened.astimezone(zone).date()} is {verdict}."
+    return Ground(Cause.OTHER_TEST, f"test {other.id} {verdict}", text, verdict is Verdict.OOS)
+
+
+def similar_id(name: str, key: str, verdict: Verdict) -> Ground:
+    text = f'"{name}" has nearly the same id, and is {verdict}.'
+    return Ground(Cause.SIMILAR_ID, f"similar {key} {verdict}", text, verdict is Verdict.OOS)
+
+
+def any_failing(results: Iterable[Reference], limits: Limits) -> bool:
+    """Whether one that QA has not rejected is outside the limits."""
+    kept = [result for result in results if result.state is not ReferenceState.REJECTED]
+    return any(_is_inside(result.value, result.unit, result.dilution, limits) is False for result in kept)
+
+
+def outside(prediction: Prediction, factor: Decimal, limits: Limits) -> str:
+    """The estimate with its unit, if it is outside the limits."""
+    if prediction.value is None or not math.isfinite(prediction.value):
+        return ""
+    result = limits.result(exact(prediction.value) * factor)
+    return "" if limits.contain(result) else f"{result.text} {limits.unit}"
+
+
+def _is_inside(value: float | None, unit: str | None, dilution: float | None, limits: Limits) -> bool | None:
+    """None if that cannot be told."""
+    if value is None or not unit or not dilution:
+        return None
+    try:
+        return limits.contain(reference_result(Assay(value, unit, dilution), limits))
+    except Refusal:
+        return None
