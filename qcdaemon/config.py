@@ -27,7 +27,7 @@ from qcdaemon.records.reports import Audience
 from qcdaemon.records.spectra import id_key
 
 PASSWORD_VARIABLE = "QCDAEMON_SMTP_PASSWORD"
-_DAY = "(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_DAY = "(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?s?"
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:

@@ -1,6 +1,6 @@
 import pytest
 
-from qcdaemon.config import load_settings
+from qcdaemon.config import load_settings, read_schedule
 from qcdaemon.records.errors import Refusal
 
 
@@ -36,3 +36,9 @@ def test_a_wrong_setting_is_named(bare_site, old, new, words):
     with pytest.raises(Refusal) as refusal:
         load_settings(bare_site.config)
     assert words in str(refusal.value)
+
+
+def test_a_word_that_only_starts_like_a_day_is_no_schedule():
+    assert read_schedule("Mondays, tues,Wednesday 06:00") == ("mon,tue,wed", 6, 0)
+    with pytest.raises(Refusal, match="write a schedule as"):
+        read_schedule("monthly 06:00")

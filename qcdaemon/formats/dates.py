@@ -40,8 +40,10 @@ class Dates:
         if not (match := _YEAR_LAST.fullmatch(cell)):
             return None
         first, second = int(match[1]), int(match[3])
-        if first > 12 or first == second or (second <= 12 and (match[2] == "." or self._day_first == {True})):
+        if first > 12 or first == second:
             return match[4], second, first
         if second > 12 or self._day_first == {False}:
             return match[4], first, second
+        if self._day_first == {True} or (match[2] == "." and not self._day_first):
+            return match[4], second, first
         raise Refusal(f'"{cell}" could be day first or month first. Write it as 2026-03-31.')

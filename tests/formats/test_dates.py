@@ -18,3 +18,9 @@ def test_an_ambiguous_date_needs_the_files_other_dates():
     assert Dates(["25/03/2026"]).read("04/03/2026") == Dates(["03/25/2026"]).read("03/04/2026") == date(2026, 3, 4)
     with pytest.raises(Refusal, match="day first or month first"):
         Dates([]).read("04/03/2026")
+
+
+def test_a_file_has_one_order_of_day_and_month():
+    assert Dates(["03.25.2026"]).read("03.04.2026") == date(2026, 3, 4)
+    with pytest.raises(Refusal, match="day first or month first"):
+        Dates(["03.25.2026", "25.03.2026"]).read("03.04.2026")
