@@ -31,7 +31,7 @@ class Acquisition:
     def processed_alike(self, spectrum: Spectrum) -> bool:
         """Whether the parts that saving the file again can change are the calibration's."""
         found = Acquisition.of(spectrum)
-        return not _differ(found.kind, self.kind) and not _differ(found.processing, self.processing)
+        return not _differ(found.kind, self.kind) and self._has_processing(spectrum)
 
     def mismatch(self, spectrum: Spectrum) -> str:
         found = Acquisition.of(spectrum)
@@ -39,13 +39,17 @@ class Acquisition:
             return f"It holds {found.kind}; the calibration needs {self.kind}."
         if _differ(found.resolution, self.resolution):
             return f"It was measured at {found.resolution:g} cm⁻¹; the calibration needs {self.resolution:g} cm⁻¹."
-        if _differ(found.processing, self.processing):
+        if not self._has_processing(spectrum):
             had = ", ".join(found.processing or ["none"])
             needed = ", ".join(self.processing or ["none"])
             return f"Its processing in OPUS was {had}; the calibration's was {needed}."
         if spectrum.scans and self.scans and spectrum.scans < self.scans:
             return f"It has {spectrum.scans} scans; the calibration needs {self.scans} or more."
         return ""
+
+    def _has_processing(self, spectrum: Spectrum) -> bool:
+        """A locked calibration may hold the steps as its files listed them, and must still take such files."""
+        return not _differ(spectrum.processing, self.processing) or spectrum.listed_processing == self.processing
 
 
 def usual_acquisition(spectra: Sequence[Spectrum]) -> Acquisition:

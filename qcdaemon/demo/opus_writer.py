@@ -11,7 +11,8 @@ from qcdaemon.records.spectra import Array, Spectrum
 _DIRECTORY, _CAPACITY, _VERSION = 0x3400, 40, 920622.0
 
 
-def write_opus(spectrum: Spectrum) -> bytes:
+def write_opus(spectrum: Spectrum, sample_channel: Array | None = None) -> bytes:
+    """`sample_channel` is the share of the background's light that the sample let through."""
     assert spectrum.acquired and spectrum.background
     result = next(code for code, kind in opus.RESULTS.items() if kind is spectrum.kind)
     lamp = 0.1 + 0.4 * np.exp(-(((spectrum.x - 1500) / 1200) ** 2))
@@ -25,6 +26,8 @@ def write_opus(spectrum: Spectrum) -> bytes:
         opus.INSTRUMENT: _parameters(INS=spectrum.instrument, SRN=spectrum.serial),
         opus.HISTORY: _padded("\0".join(history).encode()),
     }
+    if sample_channel is not None:
+        blocks = _data(opus.SAMPLE_CHANNEL, spectrum.x, lamp * sample_channel, spectrum.acquired) | blocks
     entries, offset = [struct.pack("<3I", _DIRECTORY, 3 * _CAPACITY, 24)], 24 + 12 * _CAPACITY
     for code, block in blocks.items():
         entries.append(struct.pack("<3I", code, len(block) // 4, offset))

@@ -28,6 +28,7 @@ MAX_PARAMETER_BYTES = 2**16
 ORIGINAL = 1 << 30
 STATUS = 0x10  # added to a data block's type, gives the type of the block that describes it
 INSTRUMENT, ACQUISITION, SAMPLE, HISTORY = 0x20, 0x30, 0xA0, 0x680000
+SAMPLE_CHANNEL = 0x407
 BACKGROUNDS = (0x40B, 0x80B)
 RESULTS = {
     0x100F: Kind.ABSORBANCE,
@@ -41,6 +42,7 @@ RESULTS = {
 _HARMLESS = re.compile(
     r"Measure|Save|Info|Quant|Library|QuickCompare|QualityTest|PeakPick|Integrat|Ident|Print|Plot|Sign|Unload"
 )
+_ROUNDING = 2e-6  # untouched real files are within 2e-7 of their channels; processed ones are 1e-2 or more away
 _COMMAND = re.compile(rb"COMMAND_LINE (\w+)")
 _DATE = re.compile(r"(\d{1,4})/(\d\d?)/(\d{1,4})")
 _TIME = re.compile(r"(\d\d?):(\d\d):(\d\d)(\.\d+)?[^(]*(?:\(GMT([+-]\d\d?(?:\.\d+)?)\))?")
@@ -76,12 +78,18 @@ def read_opus(data: bytes, name: str) -> Spectrum:
     background: Parameters = next(filter(None, (_latest(parameters, code | STATUS) for code in BACKGROUNDS)), {})
     codec = _codec(sample.get("cpg"))
     resolution, scans = acquisition.get("res"), acquisition.get("nss")
+    kind = RESULTS[result & ~ORIGINAL] if result else Kind.NONE
+    commands = [command.decode() for command in _COMMAND.findall(history)]  # its labels are translated; these are not
+    processing = _processing(commands)
+    if processing and result and _is_as_measured(x, y, kind, blocks, parameters):
+        processing = ()
+    listed = _listed_processing(commands)
     return Spectrum(
         source=name,
         sample_id=without_counter(name),
         x=x,
         y=y,
-        kind=RESULTS[result & ~ORIGINAL] if result else Kind.NONE,
+        kind=kind,
         instrument=_text(instrument.get("ins"), codec),
         serial=_text(instrument.get("srn"), codec),
         sample_name=_text(sample.get("snm"), codec),
@@ -90,7 +98,8 @@ def read_opus(data: bytes, name: str) -> Spectrum:
         background=_time(background.get("dat"), background.get("tim")),
         resolution=float(resolution) if _is_number(resolution) and resolution is not None else None,
         scans=scans if isinstance(scans, int) else None,
-        processing=_processing(history),
+        processing=processing,
+        listed_processing=listed if listed != processing else None,
         of_sample=any(code & 0xC != 0x8 for code in spectra),
     )
 
@@ -215,12 +224,47 @@ def _time(dat: object, tim: object) -> datetime | None:
     return whole + timedelta(seconds=float(time[4] or 0))
 
 
-def _processing(history: bytes) -> tuple[str, ...]:
-    """The history's labels are translated, but its commands are not."""
+def _processing(commands: list[str]) -> tuple[str, ...]:
+    """Restore undoes every step since the file was last saved."""
     steps: list[str] = []
-    for command in map(bytes.decode, _COMMAND.findall(history)):
+    saved = 0
+    for command in commands:
+        if command == "Restore":
+            del steps[saved:]
+        elif command.startswith("Save"):
+            saved = len(steps)
+        elif not _HARMLESS.match(command):
+            steps.append(command)
+    return tuple(steps)
+
+
+def _listed_processing(commands: list[str]) -> tuple[str, ...]:
+    steps: list[str] = []
+    for command in commands:
         if command == "Restore":
             del steps[-1:]
         elif not _HARMLESS.match(command):
             steps.append(command)
     return tuple(steps)
+
+
+def _is_as_measured(
+    x: Array, y: Array, kind: Kind, blocks: dict[int, bytes], parameters: dict[int, Parameters]
+) -> bool:
+    """Whether the result still equals what the sample and background channels give."""
+    channels = []
+    for channel in (SAMPLE_CHANNEL, BACKGROUNDS[0]):
+        code = channel | ORIGINAL if channel | ORIGINAL in blocks else channel
+        if code not in blocks:
+            return False
+        try:
+            axis, values = _points(blocks[code], parameters[code | STATUS])
+        except NotWhole:
+            return False
+        order = np.argsort(axis)
+        channels.append(np.interp(x, axis[order], values[order], left=np.nan, right=np.nan))
+    with np.errstate(all="ignore"):
+        ratio = channels[0] / channels[1]
+        expected = -np.log10(ratio) if kind in (Kind.ABSORBANCE, Kind.ATR) else ratio
+        lit = (channels[1] > 0) & (ratio > 1e-4)  # OPUS clips the result where no light arrives
+        return bool(2 * lit.sum() > len(x) and np.abs(y - expected)[lit].max() < _ROUNDING)

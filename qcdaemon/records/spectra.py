@@ -42,6 +42,8 @@ class Spectrum:
     scans: int | None = None
     processing: tuple[str, ...] | None = None
     of_sample: bool = True  # False for a file that holds only a background
+    # The history with one step undone by each Restore, where that differs. A calibration may have recorded it so.
+    listed_processing: tuple[str, ...] | None = None
 
     @property
     def measurement(self) -> str | None:

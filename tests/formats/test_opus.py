@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pytest
 
+from qcdaemon.calibration.acquisition import Acquisition
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.formats.opus import read_opus
@@ -85,3 +86,27 @@ def test_kind_time_zone_and_code_page_are_kept(spectrum, kind):
 def test_a_foreign_file_is_not_called_damaged():
     with pytest.raises(NotOpus):
         read_opus(b"%PDF-1.7", "a.0")
+
+
+@pytest.mark.parametrize(
+    ("history", "steps"),
+    [
+        (("Derivative", "Normalize", "Restore"), ()),
+        (("H2Ocomp", "Save", "Derivative", "Normalize", "Restore", "Cut"), ("H2Ocomp", "Cut")),
+    ],
+)
+def test_restore_undoes_every_step_since_the_last_save(spectrum, history, steps):
+    assert read_opus(write_opus(replace(spectrum, processing=history)), "a.0").processing == steps
+
+
+@pytest.mark.parametrize(("shift", "steps"), [(0, ()), (1e-4, ("Baseline",))])
+def test_the_channels_show_whether_a_step_touched_the_result(spectrum, shift, steps):
+    data = write_opus(replace(spectrum, processing=("Baseline",), y=spectrum.y + shift), 10**-spectrum.y)
+    assert read_opus(data, "a.0").processing == steps
+
+
+def test_a_calibration_that_recorded_an_undone_step_still_takes_its_files(spectrum):
+    undone = read_opus(write_opus(replace(spectrum, processing=("Derivative", "Normalize", "Restore"))), "a.0")
+    for recorded, fits in (((), True), (("Derivative",), True), (("Normalize",), False)):
+        acquisition = Acquisition("absorbance", None, recorded)
+        assert acquisition.processed_alike(undone) == (not acquisition.mismatch(undone)) == fits
