@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 import numpy as np
 
 from qcdaemon.calibration.acquisition import Acquisition, common_axis, on_axis, usual_acquisition
 from qcdaemon.calibration.pipeline import Training
+from qcdaemon.formats.opus import without_counter
 from qcdaemon.formats.standards import UnusedRow
 from qcdaemon.records.calibrations import Standard
 from qcdaemon.records.errors import Refusal
@@ -48,6 +50,8 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
     """Pair spectra with standards. Whatever cannot be used is listed, never dropped silently."""
     _require_groups_apart(standards)
     by_id = {id_key(standard.sample_id): standard for standard in standards}
+    listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
+    spectra = _with_whole_names(spectra, listed)
     pairs = [(s, by_id[id_key(s.sample_id)]) for s in spectra if id_key(s.sample_id) in by_id]
     pairs.sort(key=lambda pair: (id_key(pair[0].sample_id), pair[0].measurement or "", pair[0].y.tobytes()))
     training = [spectrum for spectrum, standard in pairs if standard.split == "train"]
@@ -63,7 +67,6 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
     axis = common_axis(training)
 
     measured = {id_key(s.sample_id) for s in spectra}
-    listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
     notes = [f'{row.sample_id}: its split is "{row.split}"' for row in unused]
     notes += [f"{s.sample_id}: it has no spectrum" for key, s in by_id.items() if key not in measured]
     notes += [f"{key}: it has no reference row" for key in sorted(measured - listed)]
@@ -102,6 +105,22 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
 
 def groups_also_trained(standards: Sequence[Standard], split: str) -> list[str]:
     return sorted({s.group for s in standards if s.split == split} & {s.group for s in standards if s.split == "train"})
+
+
+def _with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
+    """The 5 of `Fe_4.5.csv` is part of the id, and no counter, if the table lists `Fe_4.5` or `Fe_4.csv` exists."""
+    stems = {s: PurePath(s.source).stem for s in spectra if s.kind is None}
+    plain = {s.sample_id for s, stem in stems.items() if stem == s.sample_id}
+    numbered = {s: stem for s, stem in stems.items() if stem != s.sample_id and without_counter(stem) == s.sample_id}
+    if not any(id_key(stem) in listed or s.sample_id in plain for s, stem in numbered.items()):
+        return spectra
+    for spectrum, stem in numbered.items():
+        if id_key(stem) not in listed and id_key(spectrum.sample_id) in listed:
+            raise Refusal(
+                f"{spectrum.source} could be the sample {stem} or a replicate of {spectrum.sample_id}. "
+                f"Give {stem} a row, or end every file's name with a counter, as in {spectrum.sample_id}.0.csv."
+            )
+    return [replace(s, sample_id=numbered[s]) if s in numbered else s for s in spectra]
 
 
 def _fault(row: Array) -> str:

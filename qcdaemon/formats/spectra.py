@@ -16,6 +16,8 @@ from qcdaemon.records.spectra import Array, Kind, Spectrum
 MAX_TABLE_BYTES = 512 * 2**20
 MIN_POINTS = 3
 TABLE_SUFFIXES = {".dpt", ".csv", ".tsv", ".txt", ".prn", ".xlsx", ".xls"}
+_JCAMP = re.compile(rb"## ?(JCAMP|XYDATA|XYPOINTS|[XY]FACTOR)", re.IGNORECASE)
+_JCAMP_HEADER_BYTES = 2**16
 _EXPECTED = (
     "spectrum: it is not an OPUS file, two columns of x and y, or a table with sample_id and one column for each x"
 )
@@ -53,6 +55,10 @@ def has_counter(name: str) -> bool:
 
 
 def read_text(data: bytes, path: Path) -> list[Spectrum]:
+    if _JCAMP.search(
+        data[:_JCAMP_HEADER_BYTES].replace(b"\0", b"")
+    ):  # its points look like two columns, but are scaled
+        raise Refusal("this is JCAMP-DX, which is not read. Give the OPUS file, or export a data point table (.dpt).")
     try:
         table = read_table(data, lambda row: _is_wide_header(row) or _is_point(row), _EXPECTED)
     except Refusal as refusal:

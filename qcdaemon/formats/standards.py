@@ -1,7 +1,8 @@
 """The reference table of a calibration: each sample's known concentration, group and split."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from qcdaemon.formats.numbers import Numbers
 from qcdaemon.formats.tables import columns_of, has_headings, read_table, require_fit
@@ -21,11 +22,15 @@ class UnusedRow:
     split: str
 
 
-def read_standards(data: bytes, constituents: Sequence[str] = ()) -> tuple[list[Standard], list[UnusedRow]]:
-    """The standards, and the rows that their split leaves out."""
+def read_standards(
+    data: bytes, constituents: Sequence[str] = (), factor: Callable[[str], Decimal] = lambda unit: Decimal(1)
+) -> tuple[list[Standard], list[UnusedRow]]:
+    """The standards, and the rows that their split leaves out. `factor` converts values from a row's own unit."""
     required = ["sample_id", "value", *constituents]
     table = read_table(data, lambda row: has_headings(row, required), f"header with the columns {', '.join(required)}")
-    at = columns_of(table.first, {name: name for name in (*required, "group", "split", "product")})
+    at = columns_of(table.first, {name: name for name in (*required, "group", "split", "product", "unit", "units")})
+    unit_at = at.get("unit", at.get("units"))
+    has_units = any(row.cell(unit_at) for row in table.below)
     numbers = Numbers((row.cell(at[name]) for row in table.below for name in required[1:]), table.separator)
     standards: dict[str, Standard] = {}
     unused = []
@@ -44,9 +49,14 @@ def read_standards(data: bytes, constituents: Sequence[str] = ()) -> tuple[list[
                 raise Refusal("the sample_id is missing.")
             if id_key(sample_id) in standards:
                 raise Refusal(f"{sample_id} is listed twice. Keep one row for each sample.")
+            value = numbers.read(row.cell(at["value"]))
+            if has_units:
+                if not row.cell(unit_at):
+                    raise Refusal("the unit is missing. Give it in every row, or in none.")
+                value = float(Decimal(repr(value)) * factor(row.cell(unit_at)))
             standards[id_key(sample_id)] = Standard(
                 sample_id=sample_id,
-                value=numbers.read(row.cell(at["value"])),
+                value=value,
                 group=id_key(row.cell(at.get("group")) or sample_id),
                 split=split,
                 product=id_key(row.cell(at.get("product"))),

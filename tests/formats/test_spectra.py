@@ -38,3 +38,10 @@ def test_thousands_separators_and_a_damaged_first_point_are_not_misread(tmp_path
     (path := tmp_path / "a.dpt").write_text(text)
     with pytest.raises(Refusal):
         read_file(path)
+
+
+def test_scaled_jcamp_points_are_not_taken_for_two_columns(tmp_path):
+    text = "##TITLE=a\n##JCAMP-DX=4.24\n##YFACTOR=0.0001\n##XYDATA=(X++(Y..Y))\n1200 100\n1180 140\n1160 220\n##END="
+    (path := tmp_path / "a.dx").write_text(text)
+    with pytest.raises(Refusal, match="JCAMP-DX"):
+        read_file(path)

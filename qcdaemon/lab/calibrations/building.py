@@ -12,6 +12,7 @@ from qcdaemon.formats import standards
 from qcdaemon.formats.files import read_bytes, write_bytes
 from qcdaemon.formats.spectra import read_spectra
 from qcdaemon.quality.gates import own_gates
+from qcdaemon.quality.units import conversion
 from qcdaemon.records.calibrations import Comparison, Gate
 from qcdaemon.records.errors import Refusal, about
 from qcdaemon.reporting.validation import render_validation
@@ -35,7 +36,7 @@ def calibrate_files(
         raise Refusal("give the unit of the reference values, such as --unit mg/mL.")
     table = read_bytes(reference, standards.MAX_BYTES)
     with about(reference):
-        known, unused = standards.read_standards(table, recipe.constituents)
+        known, unused = standards.read_standards(table, recipe.constituents, lambda own: conversion(own, unit))
     measured = read_spectra(*spectra)
     with about(reference):
         library = gather(measured, known, unused)
