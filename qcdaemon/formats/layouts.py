@@ -1,12 +1,13 @@
 """Column mappings for AAS files."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from qcdaemon.formats.settings import Section
-from qcdaemon.formats.tables import Row, has_headings
+from qcdaemon.formats.tables import Row, has_headings, heading
 from qcdaemon.records.errors import Refusal
 
 Column = str | Annotated[int, Field(ge=1)]  # a heading, or a position counted from 1
@@ -14,6 +15,14 @@ COLUMNS = (
     *("sample_id", "product", "batch", "sample", "value", "absorbance", "unit", "dilution", "uncertainty", "date"),
     *("element", "type", "flag", "reason"),
 )
+# Other headings for a column that a layout maps under our own name.
+OTHER_HEADINGS = {
+    **dict.fromkeys(("dilutionfactor", "dilfactor", "dil", "df", "totaldil", "totaldilution"), "dilution"),
+    **dict.fromkeys(("element", "elem", "analyte", "analytename"), "element"),
+    "units": "unit",
+}
+PEOPLE = re.compile(r"(analyst|operator|user|initials|technician|reviewer|.*by)(id|name)?")
+REMARKS = re.compile(r"(comment|note|remark)s?")
 
 
 class Layout(Section):
@@ -22,6 +31,7 @@ class Layout(Section):
     required: tuple[str, ...] = ()  # the columns that mark a file as this layout; by default, all
     unit: str | None = None  # these two are used where the file has no such column
     dilution: float | None = Field(default=None, gt=0)
+    ignore: tuple[str, ...] = ()  # headings of columns that hold no unit or dilution; * stands for any text
     skip_types: tuple[str, ...] = ("blk", "blank", "std", "standard", "lcs", "qc", "ccv", "ccb", "icv", "icb")
     section: str | None = None  # for files with no header: matches the line above each block, and captures its element
 
@@ -52,6 +62,20 @@ class Layout(Section):
         """The element, if the row opens a block of a file with no header."""
         found = re.match(self.section, row.cells[0]) if self.section else None
         return found[1] or "" if found else None
+
+    def positions(self, name: str, header: Row) -> list[int]:
+        """Where the header has a mapped column."""
+        column = self.columns[name]
+        if isinstance(column, int):
+            return [column - 1]
+        headings = [heading(cell) for cell in header.cells]
+        found = [n for n, text in enumerate(headings) if text == heading(column)]
+        if not found and column == name:
+            return [n for n, text in enumerate(headings) if OTHER_HEADINGS.get(text) == name]
+        return found
+
+    def ignores(self, column: str) -> bool:
+        return any(fnmatchcase(column.casefold(), pattern.casefold()) for pattern in self.ignore)
 
     def _marks(self) -> list[str]:
         return [column for name in self.required or self.columns if isinstance(column := self.columns[name], str)]
@@ -86,6 +110,12 @@ SHIPPED = (
             "unit": "Units",
         },
         dilution=1,
+        ignore=("*",),
     ),
-    Layout(name="Agilent flame", columns={"sample_id": 1, "value": 2, "unit": 4}, section=r"M.{1,3}thode? ?: *(\w+)"),
+    Layout(
+        name="Agilent flame",
+        columns={"sample_id": 1, "value": 2, "unit": 4},
+        section=r"M.{1,3}thode? ?: *(\w+)",
+        ignore=("*",),  # the readings
+    ),
 )

@@ -1,24 +1,27 @@
 """AAS files: every row becomes an assay, or is skipped or refused with its reason."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from statistics import correlation, linear_regression
+from typing import TypeVar
 
+from qcdaemon.formats.analytes import analytes_of
+from qcdaemon.formats.blocks import Block, Cells, blocks_of
 from qcdaemon.formats.dates import Dates
-from qcdaemon.formats.layouts import COLUMNS, SHIPPED, Layout
+from qcdaemon.formats.defaults import dilution_doubt, other_unit, states_dilution, unit_doubt
+from qcdaemon.formats.elements import IRON
+from qcdaemon.formats.layouts import SHIPPED, Layout
 from qcdaemon.formats.numbers import Numbers
-from qcdaemon.formats.tables import Row, Table, columns_of, heading, read_table, require_fit
+from qcdaemon.formats.tables import Row, Table, heading, read_tables, require_fit, require_one
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.references import Assay, Fate, RowOutcome, StandardCurve, Upload
+from qcdaemon.records.references import Assay, Fate, RowOutcome, Skip, StandardCurve, Upload
 
 MAX_BYTES = 16 * 2**20
 MAX_ROWS = 20_000
 MAX_CELL = 500
 MIN_R2 = 0.99
 MIN_STANDARDS = 3
-_IRON = re.compile(r"(?<![a-z])(fe|iron|fer|eisen)(?![a-z])", re.IGNORECASE)
-_SYMBOL = re.compile(r"[a-z]{1,2}(?![a-z])", re.IGNORECASE)
 _BLANK_OR_STANDARD = re.compile(
     r"(cal(ib)?\.? ?)?(blank|blanc|blk|standard|std|zero|[ée]talon)[ _-]?[\d.]*", re.IGNORECASE
 )
@@ -27,80 +30,148 @@ _EXPECTED = (
     "or a [[checks.layout]] in the settings that maps its own"
 )
 
-Cells = dict[str, str]
+T = TypeVar("T")
 
 
 def read_references(data: bytes, name: str, layouts: Sequence[Layout] = ()) -> Upload:
-    """Rows that hold an assay come back as accepted; the site may still refuse them."""
+    """Sound rows come back as accepted; the site may still refuse them. Others have an assay if it can be read."""
     known = (*layouts, *SHIPPED)
-    table = read_table(data, lambda row: any(layout.begins_at(row) for layout in known), _EXPECTED)
-    if len(table.below) > MAX_ROWS:
-        raise Refusal(f"its {len(table.below)} rows are over the limit of {MAX_ROWS}. Split the file.")
-    layout = next(layout for layout in known if layout.begins_at(table.first))
-    reader = _Reader(table, layout)
-    return Upload(name, layout.name, tuple(reader.outcome(*row) for row in reader.rows), reader.curve)
+    tables = read_tables(data, lambda row: any(layout.begins_at(row) for layout in known), _EXPECTED)
+    count = sum(len(table.below) for table in tables)
+    if count > MAX_ROWS:
+        raise Refusal(f"its {count} rows are over the limit of {MAX_ROWS}. Split the file.")
+    faults: list[Refusal] = []
+    _attempt(faults, lambda: require_one(tables))
+    readers = [_Reader(table, next(each for each in known if each.begins_at(table.first))) for table in tables]
+    rows = tuple(outcome for reader in readers for outcome in reader.outcomes(faults))
+    return Upload(name, readers[0].layout.name, rows, readers[0].curve)
+
+
+def _attempt(faults: list[Refusal], read: Callable[[], T]) -> T | None:
+    try:
+        return read()
+    except Refusal as refusal:
+        faults.append(refusal)
+        return None
 
 
 class _Reader:
     def __init__(self, table: Table, layout: Layout) -> None:
-        self._table, self._layout = table, layout
-        self.rows = list(_mapped(table, layout))
+        self.layout = layout
+        self._separator = table.separator
+        self._blocks = blocks_of(table, layout)
+        self._analytes, self._element_titles = analytes_of(self._blocks, table.sheet)
+        self._rows = [(row, block.cells(row)) for block in self._blocks for row in block.rows]
         numeric = ("value", "absorbance", "dilution", "uncertainty")
-        self._numbers = Numbers((cells[key] for _, cells in self.rows for key in numeric), table.separator)
-        self._dates = Dates(cells["date"] for _, cells in self.rows)
-        self.curve = self._fit_curve() if "absorbance" in layout.columns else None
+        self._numbers = Numbers((cells[key] for _, cells in self._rows for key in numeric), table.separator)
+        self._dates = Dates(cells["date"] for _, cells in self._rows)
+        self._curve_faults: list[Refusal] = []
+        self.curve = _attempt(self._curve_faults, self._fit_curve) if "absorbance" in layout.columns else None
 
-    def outcome(self, row: Row, cells: Cells) -> RowOutcome:
-        name = cells["sample_id"] or " ".join(filter(None, (cells["product"], cells["batch"], cells["sample"])))
-        outcome = RowOutcome(row.line, name[:MAX_CELL], Fate.SKIPPED, self._why_skipped(cells))
-        if outcome.note:
-            return outcome
-        try:
-            outcome = replace(outcome, assay=self._assay(row, cells))  # kept if only its date is at fault
-            assert outcome.assay
-            dated = replace(outcome.assay, day=self._dates.read(cells["date"]) if cells["date"] else None)
-            return replace(outcome, fate=Fate.ACCEPTED, assay=dated)
-        except Refusal as refusal:
-            return replace(outcome, fate=Fate.REFUSED, note=refusal.sentence)
+        # A title, or a note among the rows, may speak for any row of the file.
+        notes = [row for block in self._blocks for row in block.titles]
+        notes += [row for block in self._blocks for row in block.rows if block.may_be_title(row)]
+        self._dilution_note = next(filter(states_dilution, notes), None)
+        self._default_unit = layout.unit or (self.curve.unit if self.curve else "")
+        self._noted_unit = other_unit(notes, self._default_unit)
 
-    def _why_skipped(self, cells: Cells) -> str:
-        if _SYMBOL.match(cells["element"]) and not _IRON.search(cells["element"]):
-            return f"Another element: {cells['element'][:40]}."
-        if cells["type"].lower() in map(str.lower, self._layout.skip_types):
+    def outcomes(self, file_faults: list[Refusal]) -> Iterator[RowOutcome]:
+        for before, block in zip([None, *self._blocks], self._blocks, strict=False):
+            if before:
+                yield from (_title(before, row) for row in block.titles)
+            for row in block.rows:
+                if row.line in self._element_titles:
+                    yield _title(block, row)
+                else:
+                    yield self._outcome(block, row, file_faults)
+
+    def _outcome(self, block: Block, row: Row, file_faults: list[Refusal]) -> RowOutcome:
+        name = block.name(row)[:MAX_CELL]
+        if block.fault:
+            return RowOutcome(row.line, name, Fate.REFUSED, Refusal(block.fault).sentence)
+        analyte = self._analytes[row.line]
+        if analyte.symbol not in ("", IRON):
+            note = f"Another element: {analyte.symbol}."
+            return RowOutcome(row.line, name, Fate.SKIPPED, note, skip=Skip.OTHER_ELEMENT)
+        faults = list(file_faults)
+        if analyte.doubt:
+            faults.append(Refusal(analyte.doubt))
+        assay = _attempt(faults, lambda: self._assay(block, row, faults))
+        if note := self._why_not_a_sample(block.cells(row)):
+            return RowOutcome(row.line, name, Fate.SKIPPED, note, assay, skip=Skip.NOT_A_SAMPLE)
+        if faults:
+            return RowOutcome(row.line, name, Fate.REFUSED, faults[0].sentence, assay)
+        return RowOutcome(row.line, name, Fate.ACCEPTED, "", assay)
+
+    def _why_not_a_sample(self, cells: Cells) -> str:
+        if cells["type"].lower() in map(str.lower, self.layout.skip_types):
             return f"Not a sample: {cells['type'][:40]}."
-        is_standard = (self.curve and cells["value"]) or _BLANK_OR_STANDARD.fullmatch(cells["sample_id"])
-        return "A blank or a standard." if is_standard else ""
+        if self._is_standard(cells) or _BLANK_OR_STANDARD.fullmatch(cells["sample_id"]):
+            return "A blank or a standard."
+        return ""
 
-    def _assay(self, row: Row, cells: Cells) -> Assay:
-        if (
-            self._table.separator == "," and self._layout.required
-        ):  # typed by people; exports can have more cells than their header
-            require_fit(row, self._table.first)
+    def _is_standard(self, cells: Cells) -> bool:
+        return "absorbance" in self.layout.columns and bool(cells["value"])
+
+    def _assay(self, block: Block, row: Row, faults: list[Refusal]) -> Assay:
+        """Refuses a row with no value or unit. Any other cell at fault is left out, and added to `faults`."""
+        cells = block.cells(row)
+        if self._separator == "," and self.layout.required:  # typed by people; exports can outrun their header
+            require_fit(row, block.header)
         if max(map(len, cells.values())) > MAX_CELL:
             raise Refusal(f"a cell has over {MAX_CELL} characters.")
-        if cells["element"] and not _IRON.search(cells["element"]):
-            raise Refusal(f'the element "{cells["element"]}" is not known. Write its symbol, such as Fe.')
-        if cells["flag"]:
-            raise Refusal(
-                f'the instrument flagged it "{cells["flag"]}". Measure it again within the standards\' range.'
+        if flag := cells["flag"]:
+            faults.append(
+                Refusal(f'the instrument flagged it "{flag}". Measure it again within the standards\' range.')
             )
-        value = self._from_curve(cells, self.curve) if self.curve else self._number(cells, "value")
-        unit = cells["unit"] or self._layout.unit or (self.curve.unit if self.curve else "")
-        if not unit or (self.curve and heading(unit) != heading(self.curve.unit)):
-            raise Refusal("its unit is not the standards'." if unit else "its unit is missing.")
-        if cells["sample"] and not re.fullmatch("[0-9]{1,9}", cells["sample"]):
-            raise Refusal(f'the sample "{cells["sample"]}" is not a whole number.')
-        return Assay(
-            value=value,
-            unit=unit,
-            dilution=self._number(cells, "dilution") if cells["dilution"] else self._layout.dilution,
+        assay = Assay(
+            value=self._value(cells),
+            unit=self._unit(block, row),
+            dilution=_attempt(faults, lambda: self._dilution(block, row)),
             sample_id=cells["sample_id"],
             product=cells["product"],
             batch=cells["batch"],
-            sample=int(cells["sample"]) if cells["sample"] else None,
-            uncertainty=self._number(cells, "uncertainty") if cells["uncertainty"] else None,
             correction=cells["reason"],
         )
+        if cells["sample"]:
+            assay = replace(assay, sample=_attempt(faults, lambda: _whole_number(cells["sample"])))
+        if cells["uncertainty"]:
+            assay = replace(assay, uncertainty=_attempt(faults, lambda: self._number(cells, "uncertainty")))
+        if cells["date"]:
+            assay = replace(assay, day=_attempt(faults, lambda: self._dates.read(cells["date"])))
+        return assay
+
+    def _value(self, cells: Cells) -> float:
+        if self._is_standard(cells) or "absorbance" not in self.layout.columns:
+            return self._number(cells, "value")
+        if not self.curve:
+            raise Refusal(str(self._curve_faults[0]))
+        return self._from_curve(cells, self.curve)
+
+    def _unit(self, block: Block, row: Row) -> str:
+        own = row.cell(block.at.get("unit"))
+        unit = own or self._default_unit
+        if not unit:
+            raise Refusal("its unit is missing.")
+        if self.curve and heading(unit) != heading(self.curve.unit):
+            raise Refusal("its unit is not the standards'.")
+        if own:
+            return own
+        if self._noted_unit and not self.curve:
+            raise Refusal(f"a title says {self._noted_unit}, not {unit}. Give each row's unit in a column.")
+        if doubt := unit_doubt(block, row, self.layout, unit):
+            raise Refusal(doubt)
+        return unit
+
+    def _dilution(self, block: Block, row: Row) -> float | None:
+        if doubt := dilution_doubt(block, row, self.layout):
+            raise Refusal(doubt)
+        cells = block.cells(row)
+        if cells["dilution"]:
+            return self._number(cells, "dilution")
+        if self._dilution_note:
+            raise Refusal(f"line {self._dilution_note.line} may give a dilution. Give each row's in a column.")
+        return self.layout.dilution
 
     def _number(self, cells: Cells, key: str) -> float:
         try:
@@ -112,16 +183,15 @@ class _Reader:
         return number
 
     def _fit_curve(self) -> StandardCurve:
-        standards = [
-            (row, c) for row, c in self.rows if c["value"] and (not c["element"] or _IRON.search(c["element"]))
-        ]
+        iron = {line for line, analyte in self._analytes.items() if analyte.symbol == IRON}
+        standards = [(row, cells) for row, cells in self._rows if cells["value"] and row.line in iron]
         points = []
         for row, cells in standards:
             try:
                 points.append((self._number(cells, "value"), self._number(cells, "absorbance")))
             except Refusal as refusal:
                 raise Refusal(f"line {row.line}, a standard: {refusal}") from None
-        units = {heading(unit): unit for _, cells in standards if (unit := cells["unit"] or self._layout.unit)}
+        units = {heading(unit): unit for _, cells in standards if (unit := cells["unit"] or self.layout.unit)}
         if (
             len({round(x, 9) for x, _ in points}) < MIN_STANDARDS
             or len({round(y, 9) for _, y in points}) < 2
@@ -144,18 +214,12 @@ class _Reader:
         return value
 
 
-def _mapped(table: Table, layout: Layout) -> Iterator[tuple[Row, Cells]]:
-    """Each data row, with its cells under our names."""
-    named = {name: column for name, column in layout.columns.items() if isinstance(column, str)}
-    unit = named.pop("unit", None)
-    at = columns_of(table.first, named) | {name: n - 1 for name, n in layout.columns.items() if isinstance(n, int)}
-    # Exports repeat the heading of a unit; the value's own is the next one after it.
-    if units := [n for n, cell in enumerate(table.first.cells) if unit and heading(cell) == heading(unit)]:
-        at["unit"] = min(units, key=lambda n: (n < at.get("value", 0), n))
-    element = layout.element_of(table.first)
-    for row in table.below:
-        if layout.begins_at(row) and (layout.section or row.cells == table.first.cells):
-            element = layout.element_of(row)
-        else:
-            cells = {name: row.cell(at.get(name)) for name in COLUMNS}
-            yield row, cells | {"element": cells["element"] or element or ""}
+def _title(block: Block, row: Row) -> RowOutcome:
+    name = block.name(row) or " ".join(row.cells).strip()
+    return RowOutcome(row.line, name[:MAX_CELL], Fate.SKIPPED, "A title, with no result.", skip=Skip.NOT_A_SAMPLE)
+
+
+def _whole_number(sample: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", sample):
+        raise Refusal(f'the sample "{sample}" is not a whole number.')
+    return int(sample)

@@ -3,15 +3,13 @@
 import csv
 import io
 import re
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice, pairwise
 
+from qcdaemon.formats.workbooks import read_sheets
 from qcdaemon.records.errors import Refusal
 
-MAX_UNPACKED_BYTES = 512 * 2**20
-MAX_CELLS = 30_000_000
 HEADER_SEARCH_ROWS = 60
 SEPARATORS = ("\t", ";", ",", "|", " ")
 
@@ -34,23 +32,34 @@ class Table:
     first: Row
     below: list[Row]
     separator: str  # empty for a workbook
+    sheet: str  # its name; empty for text
 
 
 def read_table(data: bytes, recognise: Callable[[Row], bool], expected: str) -> Table:
     """The sheet, or the reading of the text, in which `recognise` accepts an early row (usually the header)."""
+    tables = read_tables(data, recognise, expected)
+    require_one(tables)
+    return tables[0]
+
+
+def require_one(tables: Sequence[Table]) -> None:
+    if len(tables) > 1:
+        raise Refusal(f"{len(tables)} sheets each hold such a table. Save them as separate files.")
+
+
+def read_tables(data: bytes, recognise: Callable[[Row], bool], expected: str) -> list[Table]:
+    """As `read_table`, but a workbook gives every such sheet."""
     is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
     found: list[Table] = []
-    for separator, rows in _sheets(data) if is_workbook else _splittings(data):
+    for separator, sheet, rows in _sheets(data) if is_workbook else _splittings(data):
         above: list[Row] = []
         for row in islice(rows, HEADER_SEARCH_ROWS):
             if recognise(row):
-                found.append(Table(above, row, list(rows), separator))
+                found.append(Table(above, row, list(rows), separator, sheet))
                 break
             above.append(row)
         if found and not is_workbook:
             break
-    if len(found) > 1:
-        raise Refusal(f"{len(found)} sheets each hold such a table. Save them as separate files.")
     if not found:
         raise Refusal(f"found no {expected}.")
     if separator := found[0].separator:
@@ -61,7 +70,7 @@ def read_table(data: bytes, recognise: Callable[[Row], bool], expected: str) -> 
                 and text.partition("\n")[2].count(separator) >= least
             ):
                 raise Refusal(f"a quotation mark left open above line {row.line} hides rows. Close or remove it.")
-    return found[0]
+    return found
 
 
 def heading(cell: str) -> str:
@@ -98,7 +107,12 @@ def _rows(numbered: Iterable[tuple[int, Sequence[str]]]) -> Iterator[Row]:
             yield Row(line, stripped, len(cells))
 
 
-def _splittings(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
+def _sheets(data: bytes) -> Iterator[tuple[str, str, Iterator[Row]]]:
+    for name, rows in read_sheets(data).items():
+        yield "", name, _rows(enumerate(rows, 1))
+
+
+def _splittings(data: bytes) -> Iterator[tuple[str, str, Iterator[Row]]]:
     from charset_normalizer import from_bytes
 
     # Not `.best()`: that takes the UTF-8 of a lone μ or − for Windows text.
@@ -109,7 +123,7 @@ def _splittings(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
     text = str(decoded).removeprefix("\ufeff")
     for separator in SEPARATORS:
         if separator in text:
-            yield separator, _rows(_split(text, separator))
+            yield separator, "", _rows(_split(text, separator))
 
 
 def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
@@ -119,43 +133,3 @@ def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
             yield reader.line_num, cells
     except csv.Error as error:
         raise Refusal(f"line {reader.line_num} is not CSV ({error}). Look for a quotation mark left open.") from None
-
-
-def _sheets(data: bytes) -> Iterator[tuple[str, Iterator[Row]]]:
-    from python_calamine import CalamineWorkbook
-
-    try:
-        if data.startswith(b"PK"):
-            _require_modest(zipfile.ZipFile(io.BytesIO(data)))
-        book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = [
-            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in book.sheet_names
-        ]
-    except (Refusal, KeyboardInterrupt):
-        raise
-    except BaseException as error:  # calamine reports some damage as a Rust panic, which is no Exception
-        raise Refusal(f"the workbook cannot be read ({error}). Open it in Excel and save it again.") from None
-    for sheet in sheets:
-        yield "", _rows((line, [_cell_text(cell) for cell in row]) for line, row in enumerate(sheet, 1))
-
-
-def _require_modest(book: zipfile.ZipFile) -> None:
-    """calamine fills the whole rectangle up to the farthest cell, so one stray cell can exhaust memory."""
-    if sum(member.file_size for member in book.infolist()) > MAX_UNPACKED_BYTES:
-        raise Refusal(f"the workbook unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Save the table alone.")
-    for name in book.namelist():
-        if "worksheets/" in name:
-            height = width = 0
-            for cell in re.finditer(rb"\br=[\"']([A-Za-z]*)(\d+)", book.read(name)):
-                height, width = max(height, int(cell[2])), max(width, 26 ** len(cell[1]) // 3)
-            if height * width > MAX_CELLS:
-                raise Refusal("a sheet has cells far outside its table. Copy the table alone to a new workbook.")
-
-
-def _cell_text(cell: object) -> str:
-    if not isinstance(cell, float):
-        return str(cell)
-    if cell.is_integer():
-        return f"{cell:.0f}"  # id 1001 arrives as 1001.0
-    return repr(cell)
