@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import UTC, date, timedelta
 
 import pytest
 
@@ -41,4 +41,4 @@ def test_a_result_belongs_to_the_latest_test_opened_by_its_day_or_else_by_its_up
 ):
     opened = [START + timedelta(days) for days in (0, 10.5, 20)]
     tests = [Test(n, "P", "B1", "B1", at, 1, PRODUCT, None) for n, at in enumerate(opened)]
-    assert owner(day, START + timedelta(uploaded_after_days), tests).id == expected
+    assert owner(day, START + timedelta(uploaded_after_days), tests, UTC).id == expected

@@ -139,7 +139,8 @@ def test_the_upgrade_asks_no_control_of_old_verdicts(released, released_site):
     site = released_site
     site.work()
     for line in site.lines():
-        queues.judge_later(site.lab.db, line.product, line.batch)
+        if line.verdict == "PASS" and line.batch != "INVALIDATED":  # nearly the id of INVALID, which is now a doubt
+            queues.judge_later(site.lab.db, line.product, line.batch)
     site.work()
     assert_unchanged(site, released.expected)
     site.register_control()

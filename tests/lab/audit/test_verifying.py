@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.lab.audit.verifying import verify
-from qcdaemon.lab.batches import judging
+from qcdaemon.lab.batches import issuing
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.verdicts import RULES, judge
 from qcdaemon.records import batches as records_of_batches
@@ -53,12 +53,12 @@ def test_a_head_from_an_old_mail_shows_a_trail_that_was_cut_short(busy):
 
 
 def test_results_that_were_sealed_wrong_are_found_by_working_them_out_again(site, monkeypatch):
-    predict, judge = Calibration.predict, judging.judge
+    predict, judge = Calibration.predict, issuing.judge
     with monkeypatch.context() as wrongly:
         wrongly.setattr(Calibration, "predict", lambda *a: [replace(p, value=p.value * 1.001) for p in predict(*a)])
         site.measure("DROPS_B1_1", replicates=1)
     with monkeypatch.context() as wrongly:
-        wrongly.setattr(judging, "judge", lambda evidence: replace(judge(evidence), verdict=Verdict.PASS))
+        wrongly.setattr(issuing, "judge", lambda evidence: replace(judge(evidence), verdict=Verdict.PASS))
         site.measure("DROPS_B2_1", percent=90)
     message = site.command("audit", "verify", code=1).stderr
     assert "prediction of DROPS_B1_1.0" in message and "verdict of DROPS B2" in message

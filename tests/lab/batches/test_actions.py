@@ -117,13 +117,13 @@ def test_reassigning_resolves_a_measurement_under_two_names(site):
     assert [line.verdict for line in site.lines()] == [Verdict.WITHDRAWN, Verdict.PASS] and not site.held
 
 
-def test_a_dismissed_file_is_not_held_again_and_its_batch_needs_rejudging(site):
+def test_a_dismissed_file_is_not_held_again_and_its_doubt_closes(site):
     (site.inbox / "DROPS_B1_1.9").write_bytes(b"junk")
     site.measure("DROPS_B1_1")
+    assert site.batch("B1").verdict is Verdict.CONFIRM
     site.command("dismiss", site.inbox / "DROPS_B1_1.9", *REASON)
     site.work()
-    assert not site.held and site.batch("B1").verdict is Verdict.CONFIRM
-    assert site.records("rejudge", "DROPS", "B1", *REASON)[0]["verdict"] == "PASS"
+    assert not site.held and site.batch("B1").verdict is Verdict.PASS
 
 
 def test_a_signature_is_bound_to_what_the_signer_saw(site):
@@ -159,5 +159,5 @@ def test_a_batch_cannot_be_settled_while_one_of_its_aas_results_is_held(site):
     assert "held AAS result" in site.command("settle", "DROPS", "B1", *REASON, code=1).stderr
     assert not site.judgement("B1").settled
     site.command("reference", "decide", 2, "reject", *REASON)
-    site.command("settle", "DROPS", "B1", *REASON)
+    site.command("settle", "DROPS", "B1", "--investigation", "INV-1", *REASON)
     assert (site.batch("B1").verdict, site.batch("B1").result) == (Verdict.PASS, "99.0")

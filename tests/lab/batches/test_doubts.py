@@ -269,6 +269,7 @@ def test_an_unfinished_failing_set_becomes_a_doubt_that_invalidating_it_covers(s
     site.measure("DROPS_B104_1", percent=85, replicates=2)
     assert not site.doubts()
     site.wait(days=8)
+    site.work()
     site.measure("DROPS_B104_2")
     assert state(site) == ("INCOMPLETE", ["unused_estimate"])
     site.command("invalidate", "DROPS", "B104", "--sample", 1, *REASON)

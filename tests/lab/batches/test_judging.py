@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from qcdaemon.lab.batches import judging
+from qcdaemon.lab.batches import issuing, judging
 from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.checks import CalibrationStatus
@@ -58,12 +58,11 @@ def test_a_batch_keeps_the_settings_that_it_started_with(site):
     assert (site.batch("B1").verdict, site.batch("B2").verdict) == (Verdict.OOS, Verdict.PASS)
 
 
-@pytest.mark.parametrize(("first", "later", "verdicts"), [(100, 90, ["PASS", "OOS"]), (90, 100, ["OOS", "CONFIRM"])])
-def test_a_later_test_has_its_own_verdict(site, first, later, verdicts):
-    site.measure("DROPS_B1_1", first)
+def test_a_later_oos_is_a_test_of_its_own_and_takes_back_the_earlier_pass(site):
+    site.measure("DROPS_B1_1")
     site.wait(days=8)
-    site.measure("DROPS_B1_1", later)
-    assert [(line.verdict, line.revision) for line in site.lines("B1")] == [(verdict, 1) for verdict in verdicts]
+    site.measure("DROPS_B1_1", 90)
+    assert [(line.verdict, line.revision) for line in site.lines("B1")] == [("CONFIRM", 2), ("OOS", 1)]
 
 
 @pytest.mark.parametrize(("hours", "mails"), [(-8, 1), (-7.9, 0), (7.9, 0), (8, 1)])
@@ -87,7 +86,7 @@ def test_a_batch_is_next_due_when_its_wait_ends(site):
 
 def test_a_batch_that_cannot_be_judged_is_tried_again_in_five_minutes(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(judging, "judge", lambda evidence: 1 / 0)
+        patch.setattr(issuing, "judge", lambda evidence: 1 / 0)
         site.measure("DROPS_B1_1")
     for minutes, mails in ((4, 0), (1, 1)):
         site.wait(minutes=minutes)
@@ -112,19 +111,20 @@ def test_a_spare_spectrum_is_stored_with_no_new_revision(site):
     assert len(site.records("audit", "list", "revision 1 issued")) == 1
 
 
-def test_an_invalid_test_keeps_a_later_one_from_passing(site):
+def test_an_invalid_test_takes_in_later_spectra_and_stays_invalid(site):
     site.drop("DROPS_B1_1", 96, replicates=2)
     site.measure("DROPS_B1_1", 104, replicates=1)
     site.wait(days=8)
     site.measure("DROPS_B1_1")
-    assert [line.verdict for line in site.lines("B1")] == [Verdict.INVALID, Verdict.CONFIRM]
+    assert (site.batch("B1").verdict, site.batch("B1").spectra) == (Verdict.INVALID, 6)
 
 
 @pytest.mark.parametrize(("replicates", "judged_at_once"), [(2, False), (3, True)])
 def test_only_a_batch_that_has_its_verdict_is_judged_at_once(site, replicates, judged_at_once):
     site.measure("DROPS_B1_1", replicates=replicates)
     with site.lab.db.transaction(site.now):
-        judging.judge_soon(site.lab, "DROPS", "B1", site.now)
+        queues.judge_later(site.lab.db, "DROPS", "B1")
+        judging.judge_queued(site.lab, site.now)
     assert judging.due_batches(site.lab, site.now) == ([] if judged_at_once else [("DROPS", "B1")])
 
 
@@ -160,20 +160,13 @@ def test_a_batch_with_a_file_still_arriving_stays_in_the_queue(site):
     assert judging.due_batches(site.lab, site.now) == [("DROPS", "B1")]
 
 
-def test_a_held_file_gives_a_confirm_that_outlasts_its_dismissal(site):
-    (site.inbox / "DROPS_B1_1.9").write_bytes(b"junk")
-    site.measure("DROPS_B1_1")
-    site.command("dismiss", site.inbox / "DROPS_B1_1.9", *REASON)
-    assert site.batch("B1").verdict is Verdict.CONFIRM
-
-
-def test_an_earlier_pass_and_a_later_aas_result_each_stay_with_their_own_test(site):
+def test_a_later_aas_result_goes_to_the_later_test_and_puts_the_earlier_in_doubt(site):
     site.measure("DROPS_B1_1")
     site.wait(days=8)
     site.measure("DROPS_B1_1")
     assert [line.verdict for line in site.lines("B1")] == [Verdict.PASS, Verdict.PASS]
     site.upload(("DROPS_B1_1", 90))
-    assert [line.verdict for line in site.lines("B1")] == [Verdict.PASS, Verdict.OOS]
+    assert [line.verdict for line in site.lines("B1")] == [Verdict.CONFIRM, Verdict.OOS]
 
 
 def test_only_a_batch_that_has_its_verdict_keeps_it_when_the_calibration_becomes_overdue(site):
@@ -237,5 +230,6 @@ def test_a_batch_waits_its_turn_while_any_of_its_tests_has_no_verdict(site):
     site.wait(days=8)
     site.measure("DROPS_B1_1", replicates=1)
     with site.lab.db.transaction(site.now):
-        judging.judge_soon(site.lab, "DROPS", "B1", site.now)
+        queues.judge_later(site.lab.db, "DROPS", "B1")
+        judging.judge_queued(site.lab, site.now)
     assert judging.due_batches(site.lab, site.now) == [("DROPS", "B1")]

@@ -46,7 +46,7 @@ def test_held_files_share_one_mail_an_hour(site):
     assert [subject[:12] for subject in site.subjects] == ["HELD: 1 file", "HELD: 3 file"]
 
 
-def test_a_damaged_file_is_held_and_keeps_its_batch_from_passing(site):
+def test_a_damaged_file_is_held_and_keeps_its_batch_from_passing_until_it_is_whole(site):
     site.drop("DROPS_B1_1", replicates=4)
     path = site.inbox / "DROPS_B1_1.3"
     whole = path.read_bytes()
@@ -55,7 +55,7 @@ def test_a_damaged_file_is_held_and_keeps_its_batch_from_passing(site):
     assert site.batch("B1").verdict is Verdict.CONFIRM and "damaged" in site.held[path.name]
     path.write_bytes(whole)
     site.work()
-    assert (site.batch("B1").verdict, site.batch("B1").spectra, site.held) == (Verdict.CONFIRM, 4, {})
+    assert (site.batch("B1").verdict, site.batch("B1").spectra, site.held) == (Verdict.PASS, 4, {})
 
 
 def test_bad_files_get_their_cause_and_stop_nothing(site):

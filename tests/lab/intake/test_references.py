@@ -131,7 +131,7 @@ def test_a_result_belongs_to_the_test_of_its_time(site):
     site.wait(days=60)
     site.measure("DROPS_B1_1")
     site.upload(f"DROPS_B1_1,4.5,mg/L,5000,{site.now.date()}", header="sample_id,value,unit,dilution,date")
-    assert [line.verdict for line in site.lines("B1")] == [Verdict.PASS, Verdict.OOS]
+    assert [line.verdict for line in site.lines("B1")] == [Verdict.CONFIRM, Verdict.OOS]
 
 
 @pytest.mark.parametrize("row", ["DROPS_B1_1,5,mg/mL,5000", "DROPS_B1_1,5,mg/L,2500", "DROPS_B1_1,24.9,mg/L,5000"])
@@ -183,7 +183,7 @@ def test_a_correction_replaces_only_one_earlier_result_and_only_if_it_is_accepte
     [
         ("type", "release", "accepted"),
         ("element", "Total iron", "accepted"),
-        ("element", "metal", "refused"),
+        ("element", "metal", "held"),
         ("date", "01/02/2027", "held"),
     ],
 )

@@ -43,7 +43,7 @@ def test_history_ignored_names_and_other_files_are_counted_and_not_mailed(site):
     assert site.batch("OLD").spectra == 3
 
 
-def test_a_test_spans_a_week_at_most_whatever_the_order_of_arrival(site):
+def test_an_unfinished_test_stays_open_past_a_week_whatever_the_order_of_arrival(site):
     spectra = []
     for _ in range(3):
         spectra += site.spectra("DROPS_B1_1", replicates=1)
@@ -51,4 +51,4 @@ def test_a_test_spans_a_week_at_most_whatever_the_order_of_arrival(site):
     for number in (1, 0, 2):
         write_spectra(site.inbox, [replace(spectra[number], source=f"DROPS_B1_1.{number}")])
         site.work()
-    assert [line.spectra for line in site.lines("B1")] == [2, 1]
+    assert [line.spectra for line in site.lines("B1")] == [3]
