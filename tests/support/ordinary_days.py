@@ -4,6 +4,8 @@ from collections import Counter
 
 from qcdaemon.demo.simulator import on_dirty_crystal
 from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.calibrations.control_state import control_states
+from qcdaemon.records.controls import Readiness
 from qcdaemon.service.scoring import score_all
 from qcdaemon.store import batches, doubts
 
@@ -40,6 +42,8 @@ def _begin_day(site, day):
     if day % 7 == 6:
         run_checks(site.lab, "tester", site.now)
     site.control()
+    while control_states(site.lab, site.now)[0].readiness is not Readiness.GOOD:
+        site.control(replicates=1)
 
 
 def _measure(site, name, solution, is_dirty):

@@ -90,7 +90,9 @@ def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, n
         if changed
         else ()
     )
-    notices.add(restored, "restore", Notice("RESTORED", name, Tone.BAD, summary, next_step, listings, Audience.BOTH))
+    notices.add(
+        restored, "restore", Notice("RESTORED", f"backup {name}", Tone.BAD, summary, next_step, listings, Audience.BOTH)
+    )
 
 
 def _carry_over(live: Path, restored: Database, now: datetime) -> list[tuple[str, str, str]] | None:

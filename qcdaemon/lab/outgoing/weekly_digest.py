@@ -83,7 +83,7 @@ def _open_items(lab: Lab) -> Listing:
         ]
         for verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM, Verdict.INCOMPLETE)
     }
-    items["Doubts"] = [f"{doubt.id} on {subject_of(lab, doubt)}" for doubt in doubts.every(lab.db, only_open=True)]
+    items["Doubts"] = [f"{subject_of(lab, doubt)} (doubt {doubt.id})" for doubt in doubts.every(lab.db, only_open=True)]
     items["Held files"] = [hold.path for hold in held_files(lab)]
     items["Held AAS results"] = [reference.name for reference in references.held(lab.db)]
     return Listing(

@@ -33,6 +33,8 @@ def test_backup_and_restore_never_destroy_anything(site, tmp_path):
     site.command("restore", backup, "--replace")
     assert not site.records("batches") and len(list(site.lab.db.path.parent.glob("replaced-*"))) == 1
     assert site.records("run", "--once")[0]["spectra"] == 3  # still in the folder, so taken in again
-    assert site.subjects[0] == "RESTORED: a.backup" and list((site.folder / "reports").glob("replaced-*/*/DROPS_B1_*"))
+    assert site.subjects[0] == "RESTORED: backup a.backup" and list(
+        (site.folder / "reports").glob("replaced-*/*/DROPS_B1_*")
+    )
     site.lab.db.path.unlink()
     assert "records that this site lacks" in site.command("backup", backup, code=1).stderr
