@@ -50,6 +50,16 @@ def mention_ignored(lab: Lab, file: int, path: str) -> None:
     )
 
 
+def mention_reassigned(lab: Lab, holds: Sequence[Hold], to: SampleName) -> None:
+    """A held spectrum that goes to another batch still counts against those that it named."""
+    for hold in holds:
+        if hold.batch and hold.kind is not HoldKind.DAMAGED and (hold.product, hold.batch) != to.key:
+            text = f"{hold.path} was held, and then reassigned to {to.product} {to.batch}."
+            key = f"reassigned {hold.id}"
+            mention = Mention(MentionKind.SPECTRUM, key, plain_id(hold.batch), hold.product, text, file=hold.file)
+            mentions.add(lab.db, mention)
+
+
 def end_holds(lab: Lab, holds: Sequence[Hold], why: str, signature: int | None = None) -> None:
     for hold in holds:
         files.end_hold(lab.db, hold.id, why, signature)

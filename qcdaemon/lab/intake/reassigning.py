@@ -5,7 +5,7 @@ from collections.abc import Collection
 from qcdaemon.lab.batches.actions import as_seen, audit_action, latest_revision
 from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_queued
 from qcdaemon.lab.batches.scoring import Placement, TestFinder, best_version, score, stored_versions
-from qcdaemon.lab.intake.holds import end_holds
+from qcdaemon.lab.intake.holds import end_holds, mention_reassigned
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
@@ -40,7 +40,9 @@ def reassign(
             revision = batches.latest_revision(lab.db, test.id)
             signed = signatures.add(lab.db, signature, meaning, test.id, revision.number if revision else None)
         for measurement in set(measurements):
-            end_holds(lab, files.holds_on_measurement(lab.db, measurement), "it was reassigned", signed)
+            holds = files.holds_on_measurement(lab.db, measurement)
+            mention_reassigned(lab, holds, to)
+            end_holds(lab, holds, "it was reassigned", signed)
         audit_action(lab, placements[0].test, signature, "measurements reassigned", files=names, sample=to.sample)
         for product, batch in {(test.product, test.batch) for test in touched.values()}:
             judge_batch(lab, product, batch, signature.at, dict.fromkeys(sources, Occasion.FIXED))
