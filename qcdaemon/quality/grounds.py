@@ -1,7 +1,7 @@
 """The grounds for doubts that a batch's own records give. Those about the instrument are in `looking_back`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta, tzinfo
 from decimal import Decimal
 from itertools import combinations
@@ -119,6 +119,21 @@ def other_test(other: Test, verdict: Verdict, zone: tzinfo) -> Ground:
 def similar_id(name: str, key: str, verdict: Verdict) -> Ground:
     text = f'"{name}" has nearly the same id, and is {verdict}.'
     return Ground(Cause.SIMILAR_ID, f"similar {key} {verdict}", text, verdict is Verdict.OOS)
+
+
+def similar_result(name: str, key: str) -> Ground:
+    text = f'"{name}" has nearly the same id, and an AAS result outside the limits.'
+    return Ground(Cause.SIMILAR_ID, f"similar {key} {Verdict.OOS}", text, needs_investigation=True)
+
+
+def is_in_verdict(result: Reference, verdicts: Sequence[Verdict]) -> bool:
+    """Whether its test's verdict speaks for it: an OOS shows it, and a PASS that followed it has QA's answer.
+
+    `verdicts` are the stored one first, and then any that the test is about to get.
+    """
+    if Verdict.OOS in verdicts:
+        return True
+    return result.state is not ReferenceState.HELD and list(verdicts[:1]) == [Verdict.PASS]
 
 
 def any_failing(results: Iterable[Reference], limits: Limits) -> bool:

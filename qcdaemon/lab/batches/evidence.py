@@ -129,12 +129,14 @@ class Gatherer:
     def _similar_ids(self, batch: Batch, limits: Limits) -> Iterator[Ground]:
         for name in mentions.similar_batches(self._db, batch.product, batch.batch):
             other = self.batch(batch.product, name)
+            verdicts = {test.id: list(self._verdicts_of(other, test)) for test in other.tests}
             for test in other.tests:
-                for verdict in self._verdicts_of(other, test):
+                for verdict in verdicts[test.id]:
                     if verdict in (Verdict.OOS, Verdict.INVALID):
                         yield grounds.similar_id(test.name, str(test.id), verdict)
-            if not other.tests and grounds.any_failing(other.results, limits):
-                yield grounds.similar_id(f"{batch.product} {name}", name, Verdict.OOS)
+            unanswered = [r for r in other.results if not grounds.is_in_verdict(r, verdicts.get(r.test or 0, []))]
+            if grounds.any_failing(unanswered, limits):
+                yield grounds.similar_result(f"{batch.product} {name}", name)
 
     def _verdicts_of(self, batch: Batch, test: Test) -> Iterator[Verdict]:
         """The stored one; and, if it has yet to be judged in this round, the one that it is about to get."""

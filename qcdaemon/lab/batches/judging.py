@@ -125,12 +125,17 @@ def _judge_batch(
     for case in cases:
         verdict = record(lab, case.test, case.with_doubts(), case.previous, case.waits_until)
         before = case.previous.judgement.verdict if case.previous else None
-        if verdict is not before and {verdict, before} & {Verdict.OOS, Verdict.INVALID}:
+        if verdict is not before and (batch.results or {verdict, before} & {Verdict.OOS, Verdict.INVALID}):
             concerns_others = True
-    if concerns_others or (len(cases) == 1 and cases[0].previous is None and batch.results):
-        for similar in mentions.similar_batches(lab.db, product, key):
-            if batches.tests_of(lab.db, product, similar):
-                queues.judge_later(lab.db, product, similar)
+    if concerns_others:
+        queue_similar(lab, product, key)
+
+
+def queue_similar(lab: Lab, product: str, batch: str) -> None:
+    """Those with nearly the same id, since this batch's verdicts and AAS results count against them too."""
+    for similar in mentions.similar_batches(lab.db, product, batch):
+        if batches.tests_of(lab.db, product, similar):
+            queues.judge_later(lab.db, product, similar)
 
 
 def _open(lab: Lab, gatherer: Gatherer, batch: Batch, test: Test, occasion: Occasion, now: datetime) -> _Case:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
+from qcdaemon.lab.batches.judging import queue_similar
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import bound_test, is_implausible, owner, reference_result
@@ -86,6 +87,8 @@ class RowImporter:
         if test:
             references.bind(db, number, test.id)
         queues.judge_later(db, assay.product, assay.batch)
+        if is_outside:
+            queue_similar(self._lab, assay.product, assay.batch)
         if why_held:
             return replace(row, fate=Fate.HELD, note=f"{why_held} Correct it, or have it accepted or rejected.")
         remarks = [shown]

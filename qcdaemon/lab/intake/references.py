@@ -10,7 +10,7 @@ from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
-from qcdaemon.lab.batches.judging import judge_queued
+from qcdaemon.lab.batches.judging import judge_queued, queue_similar
 from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.intake.reference_rows import RowImporter, conflict, rivals
 from qcdaemon.lab.site import Lab
@@ -98,6 +98,7 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
             f"AAS result {state}", reference.name, {"result": number, "reason": signature.reason}, signature.user
         )
         queues.judge_later(lab.db, reference.product, reference.batch)
+        queue_similar(lab, reference.product, reference.batch)
         _apply(lab, signature.at)
     return reference
 

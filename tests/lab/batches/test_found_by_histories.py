@@ -32,3 +32,25 @@ def test_a_held_spectrum_that_is_reassigned_away_counts_if_it_fails(site, name, 
     site.work()
     site.command("reassign", *site.held, "--product", "DROPS", "--batch", "TRIAL", *REASON)
     assert site.batch("B104").verdict == verdict
+
+
+@pytest.mark.parametrize("spectra_first", [True, False])
+def test_a_held_failing_result_counts_against_a_similar_id_though_its_own_batch_has_spectra(site, spectra_first):
+    site.measure("DROPS_B104R_1")
+    site.measure("DROPS_B104_1", replicates=3 if spectra_first else 0)
+    site.upload(("DROPS_B104_1", 100))
+    site.upload(("DROPS_B104_1", 88))
+    site.measure("DROPS_B104_1", replicates=0 if spectra_first else 3)
+    assert causes(site, "B104R") == ["similar_id"]
+    site.command("reference", "decide", 2, "reject", *REASON)
+    assert site.batch("B104R").verdict == "PASS"
+
+
+def test_a_replaced_failing_result_counts_against_a_similar_id_until_its_own_batch_passes(site):
+    site.upload(("DROPS_B104_1", 88))
+    site.upload(("DROPS_B104_1", 100), correction="x")
+    site.measure("DROPS_B104R_1")
+    site.measure("DROPS_B104_1")
+    assert causes(site, "B104R") == ["similar_id"]
+    site.close_doubts("B104", investigation="INV-1")
+    assert site.batch("B104R").verdict == "PASS"
