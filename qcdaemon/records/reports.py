@@ -88,6 +88,7 @@ class Notice:
     next_step: str = ""
     listings: tuple[Listing, ...] = ()
     audience: Audience = Audience.ALERTS
+    also_to: tuple[str, ...] = ()  # addresses, whatever the settings say
 
 
 @dataclass(frozen=True)

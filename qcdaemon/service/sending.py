@@ -143,7 +143,8 @@ def _recipients(lab: Lab, mail: Mail) -> list[str]:
     email = lab.settings.email
     if email is None:
         return []
-    everyone = dict.fromkeys([*email.recipients(mail.audience), *outbox.told_before(lab.db, mail)])
+    holders = [*outbox.told_before(lab.db, mail), *outbox.also_to(lab.db, mail)]
+    everyone = dict.fromkeys([*email.recipients(mail.audience), *holders])
     return [to for to in everyone if to not in mail.reached]
 
 

@@ -41,6 +41,21 @@ def told_before(db: Database, mail: Mail) -> list[str]:
     return [to for row in db.rows(sql, mail.id) for to in row[0].split(", ") if "@" in to]
 
 
+def told_after(db: Database, entry: int) -> list[str]:
+    """Everyone who has got a mail about a batch, or of a restore, since that entry in the audit trail."""
+    sql = """SELECT DISTINCT d.recipients FROM delivery d JOIN mail m ON m.id = d.mail WHERE d.entry > ?
+             AND (m.kind = 'batch' OR (m.kind = 'notice'
+                  AND m.record IN (SELECT id FROM notice WHERE kind = 'restore')))"""
+    return sorted({to for row in db.rows(sql, entry) for to in row[0].split(", ") if "@" in to})
+
+
+def also_to(db: Database, mail: Mail) -> list[str]:
+    """Whom its notice names, beside its audience."""
+    sql = """SELECT named.value FROM mail m JOIN notice n ON m.kind = 'notice' AND n.id = m.record,
+             json_each(n.detail, '$.also_to') named WHERE m.id = ?"""
+    return [row[0] for row in db.rows(sql, mail.id)]
+
+
 def due_mail(db: Database, now: datetime, limit: int) -> list[Mail]:
     """A retry that is farther ahead than any is ever set means that the clock was put back, so it is due too."""
     sql = """SELECT o.*, m.subject FROM outbox o JOIN mail m ON m.id = o.mail

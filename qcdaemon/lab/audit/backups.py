@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 
 from qcdaemon.config import load_settings
-from qcdaemon.lab.audit.lost_records import carry_over
+from qcdaemon.lab.audit.lost_records import Gap, carry_over
 from qcdaemon.lab.locking import only_instance
 from qcdaemon.lab.site import DATABASE, Lab
 from qcdaemon.records.doubts import Cause, Ground
@@ -76,26 +76,26 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
 
 def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, now: datetime) -> None:
     """No batch may PASS because what counted against it came after the backup."""
-    changed = _carry_over(live, restored, now)
+    gap = _carry_over(live, restored, now)
     text = f"The records were restored to {last} UTC, so AAS results and signatures for this batch may be missing."
     number = doubts.add(restored, None, Ground(Cause.RESTORE, f"restore {now.isoformat()}", text))
     summary = f"The records were put back to {last} UTC. Later signatures, and AAS uploads by hand, are gone."
-    if changed is None:
+    if gap is None:
         summary += (
             " The records that were replaced could not be read, so compare each new report with any that you had."
         )
     next_step = f"Upload and sign those again; then have QA close doubt {number}. Until then, no new batch can PASS."
-    listings = (
-        (Listing("Verdicts that the backup does not have", ("Batch", "Was", "In the backup"), tuple(changed)),)
-        if changed
-        else ()
-    )
-    notices.add(
-        restored, "restore", Notice("RESTORED", f"backup {name}", Tone.BAD, summary, next_step, listings, Audience.BOTH)
-    )
+    listings = []
+    if gap and gap.changed:
+        listings.append(
+            Listing("Verdicts that the backup does not have", ("Batch", "Was", "In the backup"), tuple(gap.changed))
+        )
+    told = tuple(gap.told) if gap else ()
+    notice = Notice("RESTORED", f"backup {name}", Tone.BAD, summary, next_step, tuple(listings), Audience.BOTH, told)
+    notices.add(restored, "restore", notice)
 
 
-def _carry_over(live: Path, restored: Database, now: datetime) -> list[tuple[str, str, str]] | None:
+def _carry_over(live: Path, restored: Database, now: datetime) -> Gap | None:
     """None if the records that are replaced cannot be read, or only in part."""
     if not live.exists():
         return None

@@ -1,7 +1,7 @@
 """What a restore would lose: all that the replaced database held against a batch or an instrument."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from qcdaemon.formats.opus import read_opus
@@ -11,12 +11,32 @@ from qcdaemon.records.batches import Revision, Verdict
 from qcdaemon.records.doubts import Closure, Mention, MentionKind
 from qcdaemon.records.ids import plain_id
 from qcdaemon.records.references import ReferenceState
-from qcdaemon.store import batches, checks, controls, doubts, files, mentions, queues, references, signatures, verifying
+from qcdaemon.store import (
+    batches,
+    checks,
+    controls,
+    doubts,
+    files,
+    mentions,
+    outbox,
+    queues,
+    references,
+    signatures,
+    verifying,
+)
 from qcdaemon.store.database import SERVICE, Database
 
 
-def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tuple[str, str, str]]:
-    """Inside the restored database's transaction. Returns each batch whose verdict is now another: name, then, now."""
+@dataclass(frozen=True)
+class Gap:
+    """What happened between the backup and the restore."""
+
+    changed: list[tuple[str, str, str]]  # each batch whose verdict is now another: name, then, now
+    told: list[str]  # who got a verdict, even if they have since left the settings
+
+
+def carry_over(replaced: Database, restored: Database, now: datetime) -> Gap:
+    """Inside the restored database's transaction."""
     shared = restored.last_entry() if verifying.has_hash(replaced, restored.head()) else 0
     judgements = batches.judged_after(replaced, shared)
     lost = [
@@ -34,7 +54,7 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tu
     for mention in (*mentions.after(replaced, shared), *_results(replaced, shared), *_spectra(replaced, shared)):
         mentions.add(restored, _with_its_file(replaced, restored, mention))
     _carry_instruments(replaced, restored, shared, now)
-    return _changed_verdicts(replaced, restored, judgements)
+    return Gap(_changed_verdicts(replaced, restored, judgements), outbox.told_after(replaced, shared))
 
 
 _Lost = tuple[

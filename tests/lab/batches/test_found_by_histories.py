@@ -76,3 +76,12 @@ def test_a_failing_result_that_a_restore_loses_still_needs_an_investigation(site
     site.measure("DROPS_B104_1")
     (doubt,) = site.doubts("B104")
     assert "investigation" in site.command("doubt", "close", doubt.id, *REASON, code=1).stderr
+
+
+def test_whoever_got_a_verdict_since_the_backup_hears_of_the_restore(mailing, mail_server, tmp_path):
+    mailing.command("backup", tmp_path / "a.backup")
+    mailing.measure("DROPS_B104_1")
+    mailing.edit('\nreports_to = ["manager@', '\nreports_to = ["head@')
+    restore(mailing, tmp_path / "a.backup")
+    (to,) = [to for to, mail in mail_server.received if mail["Subject"].startswith("RESTORED")]
+    assert set(to) == {"manager@example.org", "head@example.org", "qa@example.org"}
