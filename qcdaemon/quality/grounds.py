@@ -13,6 +13,7 @@ from qcdaemon.quality.verdicts import Evidence
 from qcdaemon.records.batches import Hold, Reading, Test, Verdict
 from qcdaemon.records.doubts import Cause, Ground, Mention, MentionKind
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.ids import are_similar, plain_id
 from qcdaemon.records.references import Assay, Reference, ReferenceState
 from qcdaemon.records.spectra import Flag, Prediction
 
@@ -61,6 +62,15 @@ def row_not_accepted(mention: Mention, results: Iterable[Reference], limits: Lim
 def lost_record(mention: Mention, limits: Limits) -> Ground:
     is_failing = _is_inside(mention.value, mention.unit, mention.dilution, limits) is False
     return Ground(Cause.RESTORE, f"mention {mention.id}", mention.text, mention.needs_investigation or is_failing)
+
+
+def lost_under_similar_ids(lost: Iterable[Mention], product: str, batch: str, limits: Limits) -> Iterator[Ground]:
+    """An OOS or a failing AAS result that a restore took away."""
+    for mention in lost:
+        is_similar = mention.product == product and mention.name != plain_id(batch) and are_similar(mention.name, batch)
+        if is_similar and lost_record(mention, limits).needs_investigation:
+            text = f'"{product} {mention.name}" has nearly the same id, and had a failing result before a restore.'
+            yield Ground(Cause.RESTORE, f"similar mention {mention.id}", text, needs_investigation=True)
 
 
 def unused_estimates(samples: Iterable[Sample], is_being_measured: bool) -> Iterator[Ground]:

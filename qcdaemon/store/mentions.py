@@ -2,7 +2,7 @@
 
 import json
 
-from qcdaemon.records.doubts import Mention
+from qcdaemon.records.doubts import Mention, MentionKind
 from qcdaemon.records.ids import are_similar, contains_id, plain_id
 from qcdaemon.store import queues
 from qcdaemon.store.database import Database, from_row
@@ -25,6 +25,9 @@ def add(db: Database, mention: Mention) -> bool:
     for product, batch in db.rows(sql, mention.name):
         if mention.product in (None, product) and contains_id(mention.name, plain_id(batch)):
             queues.judge_later(db, product, batch)
+    if mention.kind is MentionKind.LOST_RECORD and mention.product:
+        for similar in similar_batches(db, mention.product, mention.name):
+            queues.judge_later(db, mention.product, similar)
     return True
 
 
@@ -37,6 +40,11 @@ def of_batch(db: Database, product: str, batch: str) -> list[Mention]:
     plain = plain_id(batch)
     sql = "SELECT * FROM mention WHERE instr(name, ?) AND coalesce(product, ?) = ? ORDER BY id"
     return [from_row(Mention, row) for row in db.rows(sql, plain, product, product) if contains_id(row["name"], plain)]
+
+
+def lost_records(db: Database) -> list[Mention]:
+    rows = db.rows("SELECT * FROM mention WHERE kind = ? ORDER BY id", MentionKind.LOST_RECORD)
+    return [from_row(Mention, row) for row in rows]
 
 
 def after(db: Database, entry: int) -> list[Mention]:

@@ -82,6 +82,7 @@ class Gatherer:
         yield from filter(None, self._moved_away(batch, evidence))
         yield from filter(None, self._mentions(batch, test, evidence))
         yield from self._similar_ids(batch, evidence.limits)
+        yield from grounds.lost_under_similar_ids(self._lost_records, batch.product, batch.batch, evidence.limits)
 
     def restore_doubts(self, test: Test) -> list[Doubt]:
         return [
@@ -95,6 +96,10 @@ class Gatherer:
     @cached_property
     def _mentioned(self) -> str:
         return mentions.all_names(self._db)
+
+    @cached_property
+    def _lost_records(self) -> list[Mention]:
+        return mentions.lost_records(self._db)
 
     def _is_too_early(self, reading: Reading) -> bool:
         is_early = self._lab.is_before_since(self._lab.instrument(reading.instrument), reading.acquired)

@@ -85,3 +85,19 @@ def test_whoever_got_a_verdict_since_the_backup_hears_of_the_restore(mailing, ma
     restore(mailing, tmp_path / "a.backup")
     (to,) = [to for to, mail in mail_server.received if mail["Subject"].startswith("RESTORED")]
     assert set(to) == {"manager@example.org", "head@example.org", "qa@example.org"}
+
+
+@pytest.mark.parametrize("similar_first", [True, False])
+@pytest.mark.parametrize("by_aas", [True, False])
+def test_an_oos_that_a_restore_loses_still_counts_against_a_similar_id(site, tmp_path, by_aas, similar_first):
+    site.measure("DROPS_B104R_1", replicates=3 if similar_first else 0)
+    site.measure("DROPS_B1041_1")
+    site.command("backup", tmp_path / "a.backup")
+    if by_aas:
+        site.upload(("DROPS_B104_1", 88))
+    else:
+        for spectrum in site.measure("DROPS_B104_1", percent=85):
+            (site.inbox / spectrum.source).unlink()
+    restore(site, tmp_path / "a.backup")
+    site.measure("DROPS_B104R_1", replicates=0 if similar_first else 3)
+    assert site.batch("B104R").verdict == "CONFIRM" and site.batch("B1041").verdict == "PASS"
