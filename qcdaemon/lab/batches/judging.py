@@ -14,7 +14,7 @@ from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality import grounds
 from qcdaemon.quality.revisions import floor_after_doubts
-from qcdaemon.quality.verdicts import Evidence, judge
+from qcdaemon.quality.verdicts import Evidence, judge, samples_of
 from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.doubts import Cause, Closure, Doubt, Ground
@@ -181,7 +181,8 @@ def _from_other_tests(lab: Lab, case: _Case, cases: Sequence[_Case], alone: dict
         judgement = alone[other.test.id]
         if other is case or judgement.verdict.is_closed:
             continue
-        has_nothing_against_it = not judgement.doubts and not (other.previous and other.previous.floor)
+        reads_outside = any(grounds.unused_estimates(samples_of(other.evidence), is_being_measured=False))
+        has_nothing_against_it = not (reads_outside or judgement.doubts or (other.previous and other.previous.floor))
         is_only_unfinished = judgement.verdict is Verdict.INCOMPLETE and has_nothing_against_it
         was_reported_first = case.test.id < other.test.id and bool(case.previous and case.previous.number)
         if not (is_only_unfinished and was_reported_first):

@@ -101,3 +101,11 @@ def test_an_oos_that_a_restore_loses_still_counts_against_a_similar_id(site, tmp
     restore(site, tmp_path / "a.backup")
     site.measure("DROPS_B104R_1", replicates=0 if similar_first else 3)
     assert site.batch("B104R").verdict == "CONFIRM" and site.batch("B1041").verdict == "PASS"
+
+
+@pytest.mark.parametrize(("percent", "verdict"), [(85, "CONFIRM"), (100, "PASS")])
+def test_an_unfinished_later_test_takes_back_a_pass_at_once_if_it_reads_outside_the_limits(site, percent, verdict):
+    site.measure("DROPS_B104_1")
+    site.wait(days=30)
+    site.measure("DROPS_B104_1", percent, replicates=2)
+    assert [line.verdict for line in site.lines()] == [verdict, "INCOMPLETE"]
