@@ -58,6 +58,11 @@ def row_not_accepted(mention: Mention, results: Iterable[Reference], limits: Lim
     return Ground(Cause.AAS_ROW, f"mention {mention.id}", mention.text, is_failing)
 
 
+def lost_record(mention: Mention, limits: Limits) -> Ground:
+    is_failing = _is_inside(mention.value, mention.unit, mention.dilution, limits) is False
+    return Ground(Cause.RESTORE, f"mention {mention.id}", mention.text, mention.needs_investigation or is_failing)
+
+
 def unused_estimates(samples: Iterable[Sample], is_being_measured: bool) -> Iterator[Ground]:
     """Those outside the limits. One flagged spectrum that was measured again is an ordinary day, and none of these."""
     for sample in samples:

@@ -239,6 +239,14 @@ def judged_after(db: Database, entry: int) -> list[Revision]:
     return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE entry > ? ORDER BY id", entry)]
 
 
+def scored_after(db: Database, entry: int) -> dict[int, list[int]]:
+    """The files that were scored in each test, even if they have since left it."""
+    scored: dict[int, list[int]] = {}
+    for number, file in db.rows("SELECT DISTINCT test, file FROM result WHERE entry > ? ORDER BY test, file", entry):
+        scored.setdefault(number, []).append(file)
+    return scored
+
+
 def add_report(db: Database, judgement: int, page: bytes) -> None:
     db.add("report", judgement=judgement, sha256=db.keep(page))
 

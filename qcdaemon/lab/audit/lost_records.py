@@ -10,6 +10,7 @@ from qcdaemon.records.accounts import Role, Signature
 from qcdaemon.records.batches import Revision, Verdict
 from qcdaemon.records.doubts import Closure, Mention, MentionKind
 from qcdaemon.records.ids import plain_id
+from qcdaemon.records.references import ReferenceState
 from qcdaemon.store import batches, checks, controls, doubts, files, mentions, queues, references, signatures, verifying
 from qcdaemon.store.database import SERVICE, Database
 
@@ -21,7 +22,6 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tu
     lost = [
         *_verdicts(replaced, judgements),
         *_doubts(replaced, shared),
-        *_results(replaced, shared),
         *_holds(replaced, shared),
     ]
     for product, batch, text, needs_investigation in lost:
@@ -31,7 +31,7 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tu
             MentionKind.LOST_RECORD, key, plain_id(batch), product, text, needs_investigation=needs_investigation
         )
         mentions.add(restored, mention)
-    for mention in mentions.after(replaced, shared):
+    for mention in (*mentions.after(replaced, shared), *_results(replaced, shared), *_spectra(replaced, shared)):
         mentions.add(restored, _with_its_file(replaced, restored, mention))
     _carry_instruments(replaced, restored, shared, now)
     return _changed_verdicts(replaced, restored, judgements)
@@ -60,12 +60,28 @@ def _doubts(db: Database, shared: int) -> Iterator[_Lost]:
             yield test.product, test.batch, text, doubt.ground.needs_investigation
 
 
-def _results(db: Database, shared: int) -> Iterator[_Lost]:
-    """Those whose batches had no spectra yet, and so no verdict to tell whether they fail."""
+def _results(db: Database, shared: int) -> Iterator[Mention]:
+    """Those that are in no verdict. Each keeps its reading, so that the limits can tell whether it fails."""
     for result in references.every(db):
-        if result.entry > shared and result.test is None:
-            text = f"AAS had given {result.value:g} {result.unit} at a dilution of {result.dilution:g}."
-            yield result.product, result.batch, text, False
+        if result.entry > shared and (result.test is None or result.state is not ReferenceState.ACCEPTED):
+            text = (
+                f"Before a restore, AAS had given {result.value:g} {result.unit} at a dilution of {result.dilution:g}."
+            )
+            key = f"lost {result.product} {result.batch} {text}"
+            mention = Mention(MentionKind.LOST_RECORD, key, plain_id(result.batch), result.product, text)
+            yield replace(mention, value=result.value, unit=result.unit, dilution=result.dilution)
+
+
+def _spectra(db: Database, shared: int) -> Iterator[Mention]:
+    """Those that no verdict speaks for, such as an unfinished set. Their files may have left the export folder."""
+    for number, scored in batches.scored_after(db, shared).items():
+        revision = batches.latest_revision(db, number)
+        if revision and revision.judgement.verdict in (Verdict.PASS, revision.floor):
+            continue
+        test = batches.test(db, number)
+        for file in scored:
+            text = f"Before a restore, this batch had {files.numbered(db, file).path}."
+            yield Mention(MentionKind.SPECTRUM, f"lost {file}", plain_id(test.batch), test.product, text, file=file)
 
 
 def _holds(db: Database, shared: int) -> Iterator[_Lost]:
@@ -80,7 +96,13 @@ def _with_its_file(replaced: Database, restored: Database, mention: Mention) -> 
     version = files.numbered(replaced, mention.file)
     data = replaced.content(version.sha256 or "")
     number = files.add(
-        restored, version.instrument, restored.keep(data), read_opus(data, version.path), None, None, True
+        restored,
+        version.instrument,
+        restored.keep(data),
+        read_opus(data, version.path),
+        None,
+        version.recorded_as,
+        True,
     )
     return replace(mention, file=number, key=f"restored {number}")
 

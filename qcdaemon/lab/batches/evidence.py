@@ -14,7 +14,7 @@ from qcdaemon.quality.limits import Limits, limits_of
 from qcdaemon.quality.references import bound_test, reference_result
 from qcdaemon.quality.verdicts import Evidence, judge, samples_of
 from qcdaemon.records.batches import HoldKind, Reading, Test, Verdict
-from qcdaemon.records.doubts import Cause, Doubt, Ground, Mention, MentionKind
+from qcdaemon.records.doubts import Doubt, Ground, Mention, MentionKind
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.ids import plain_id
 from qcdaemon.records.references import Reference, ReferenceState
@@ -115,7 +115,7 @@ class Gatherer:
                 case MentionKind.SPECTRUM:
                     yield self._spectrum_elsewhere(mention, batch, test, evidence)
                 case MentionKind.LOST_RECORD:
-                    yield Ground(Cause.RESTORE, f"mention {mention.id}", mention.text, mention.needs_investigation)
+                    yield grounds.lost_record(mention, evidence.limits)
 
     def _spectrum_elsewhere(self, mention: Mention, batch: Batch, test: Test, evidence: Evidence) -> Ground | None:
         assert mention.file

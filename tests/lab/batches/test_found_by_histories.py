@@ -54,3 +54,25 @@ def test_a_replaced_failing_result_counts_against_a_similar_id_until_its_own_bat
     assert causes(site, "B104R") == ["similar_id"]
     site.close_doubts("B104", investigation="INV-1")
     assert site.batch("B104R").verdict == "PASS"
+
+
+@pytest.mark.parametrize(("percent", "verdict"), [(85, "CONFIRM"), (100, "PASS")])
+@pytest.mark.parametrize("had_passed", [True, False])
+def test_an_unfinished_set_outlasts_a_restore_though_its_files_are_gone(site, tmp_path, had_passed, percent, verdict):
+    site.measure("DROPS_B104_1", replicates=3 if had_passed else 0)
+    site.command("backup", tmp_path / "a.backup")
+    for spectrum in site.measure("DROPS_B104_2", percent, replicates=2):
+        (site.inbox / spectrum.source).unlink()
+    restore(site, tmp_path / "a.backup")
+    site.measure("DROPS_B104_1", replicates=0 if had_passed else 3)
+    assert site.batch("B104").verdict == verdict
+    site.command("audit", "verify")
+
+
+def test_a_failing_result_that_a_restore_loses_still_needs_an_investigation(site, tmp_path):
+    site.command("backup", tmp_path / "a.backup")
+    site.upload(("DROPS_B104_1", 88))
+    restore(site, tmp_path / "a.backup")
+    site.measure("DROPS_B104_1")
+    (doubt,) = site.doubts("B104")
+    assert "investigation" in site.command("doubt", "close", doubt.id, *REASON, code=1).stderr
