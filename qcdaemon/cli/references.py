@@ -38,7 +38,7 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
     """Import a CSV or Excel file of AAS results, or an instrument's export."""
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.formats.references import MAX_BYTES
-    from qcdaemon.lab.intake.references import import_references
+    from qcdaemon.lab.intake.references import import_by_hand, import_references
     from qcdaemon.records.checks import Outcome
     from qcdaemon.reporting.checks import check_notice, upload_notice
     from qcdaemon.store import checks
@@ -46,7 +46,10 @@ def add(file: Path, dry_run: bool, reason: str, config: Path, as_json: bool) -> 
     lab, data = open_lab(config), read_bytes(file, MAX_BYTES)
     started = now()
     with about(file):
-        upload = import_references(lab, data, file.name, system_user(), started, reason, dry_run)
+        if dry_run:
+            upload = import_references(lab, data, file.name, system_user(), started, reason, dry_run=True)
+        else:
+            upload = import_by_hand(lab, data, file.name, system_user(), started, reason)
     if as_json:
         rows = [{"line": row.line, "sample": row.name, "outcome": row.fate, "note": row.note} for row in upload.rows]
         print_json({**upload.counts, "layout": upload.layout, "r2": upload.curve and upload.curve.r2, "rows": rows})

@@ -83,7 +83,7 @@ class _Reader:
                 if row.line in self._element_titles:
                     yield _title(block, row)
                 else:
-                    yield self._outcome(block, row, file_faults)
+                    yield _with_cells(self._outcome(block, row, file_faults), block, row)
 
     def _outcome(self, block: Block, row: Row, file_faults: list[Refusal]) -> RowOutcome:
         name = block.name(row)[:MAX_CELL]
@@ -212,6 +212,14 @@ class _Reader:
         if not low <= absorbance <= high or value < 0:
             raise Refusal(f"its absorbance is outside the standards' range, {low:g}–{high:g}. Use another dilution.")
         return value
+
+
+def _with_cells(outcome: RowOutcome, block: Block, row: Row) -> RowOutcome:
+    if outcome.assay or outcome.skip is Skip.OTHER_ELEMENT:
+        return outcome
+    cells = block.cells(row)
+    is_empty = not any((block.fault, cells["value"], cells["absorbance"], cells["flag"], *block.unmapped(row)))
+    return replace(outcome, cells=";".join(row.cells)[:MAX_CELL], is_empty=is_empty)
 
 
 def _title(block: Block, row: Row) -> RowOutcome:

@@ -12,6 +12,7 @@ from qcdaemon.records.errors import Refusal
 
 HEADER_SEARCH_ROWS = 60
 SEPARATORS = ("\t", ";", ",", "|", " ")
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def require_one(tables: Sequence[Table]) -> None:
 
 def read_tables(data: bytes, recognise: Callable[[Row], bool], expected: str) -> list[Table]:
     """As `read_table`, but a workbook gives every such sheet."""
-    is_workbook = data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0"))
+    is_workbook = data.startswith(_WORKBOOKS)
     found: list[Table] = []
     for separator, sheet, rows in _sheets(data) if is_workbook else _splittings(data):
         above: list[Row] = []
@@ -71,6 +72,18 @@ def read_tables(data: bytes, recognise: Callable[[Row], bool], expected: str) ->
             ):
                 raise Refusal(f"a quotation mark left open above line {row.line} hides rows. Close or remove it.")
     return found
+
+
+def rough_lines(data: bytes) -> list[str]:
+    """Of a file whose table cannot be read: enough to find ids and numbers in, even in UTF-16."""
+    if data.startswith(b"%PDF"):
+        return []
+    if not data.startswith(_WORKBOOKS):
+        return data.replace(b"\0", b"").decode("ascii", "ignore").splitlines()
+    try:
+        return [";".join(row.cells) for _, _, rows in _sheets(data) for row in rows]
+    except Refusal:
+        return []
 
 
 def heading(cell: str) -> str:

@@ -17,7 +17,7 @@ def doubt_changes(grounds: Iterable[Ground], known: Sequence[Doubt], is_signed: 
     by_key: dict[str, Ground] = {}
     for ground in grounds:
         by_key.setdefault(ground.key, ground)
-    answered = {doubt.ground.key for doubt in known if _is_answered(doubt, is_settled)}
+    answered = {doubt.ground.key for doubt in known if doubt.is_open or is_answered(doubt, is_settled)}
     gone = [doubt for doubt in known if doubt.is_open and doubt.ground.key not in by_key]
     return DoubtChanges(
         to_raise=[ground for key, ground in by_key.items() if key not in answered],
@@ -25,12 +25,6 @@ def doubt_changes(grounds: Iterable[Ground], known: Sequence[Doubt], is_signed: 
     )
 
 
-def _is_answered(doubt: Doubt, is_settled: bool) -> bool:
-    """Whether its ground needs no new doubt. One that went and came back does."""
-    match doubt.closure:
-        case None | Closure.SIGNED:
-            return True
-        case Closure.SETTLED:
-            return is_settled
-        case Closure.GROUND_GONE:
-            return False
+def is_answered(doubt: Doubt, is_settled: bool) -> bool:
+    """Whether QA has signed for its ground. A ground that went by itself and came back needs a new doubt."""
+    return doubt.closure is Closure.SIGNED or (doubt.closure is Closure.SETTLED and is_settled)

@@ -1,6 +1,7 @@
 """The grounds for doubts that a batch's own records give. Those about the instrument are in `looking_back`."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta, tzinfo
 from decimal import Decimal
@@ -13,10 +14,12 @@ from qcdaemon.quality.verdicts import Evidence
 from qcdaemon.records.batches import Hold, Reading, Test, Verdict
 from qcdaemon.records.doubts import Cause, Ground, Mention, MentionKind
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.ids import contains_id, plain_id
 from qcdaemon.records.references import Assay, Reference, ReferenceState
 from qcdaemon.records.spectra import Flag, Prediction
 
 CLOCK_TOLERANCE = timedelta(hours=2)
+_NUMBERS = (re.compile(r"(?<![\w.])\d+(?:\.\d+)?"), re.compile(r"(?<![\w.])\d+,\d+"))  # with a point, or a comma
 
 
 def held_files(holds: Iterable[Hold]) -> Iterator[Ground]:
@@ -25,7 +28,7 @@ def held_files(holds: Iterable[Hold]) -> Iterator[Ground]:
 
 
 def results_not_counted(results: Iterable[Reference], limits: Limits) -> Iterator[Ground]:
-    """A test's AAS results that are held, or failing and set aside, or in a unit that its limits no longer take."""
+    """A batch's AAS results that are held, or failing and set aside, or in a unit that its limits no longer take."""
     for result in results:
         what = f"AAS result {result.id}"
         try:
@@ -45,17 +48,24 @@ def results_not_counted(results: Iterable[Reference], limits: Limits) -> Iterato
 
 
 def row_not_accepted(mention: Mention, results: Iterable[Reference], limits: Limits) -> Ground | None:
-    """It is answered by the same reading, accepted inside the limits; a file, by any such result that came later."""
-    for result in results:
-        if (
-            result.state is not ReferenceState.ACCEPTED
-            or _is_inside(result.value, result.unit, result.dilution, limits) is not True
-        ):
-            continue
-        if result.value == mention.value or (mention.kind is MentionKind.AAS_FILE and result.entry > mention.entry):
-            return None
+    """It is answered by the same reading, accepted inside the limits; a row left empty, by any such result since."""
     is_failing = _is_inside(mention.value, mention.unit, mention.dilution, limits) is False
+    for result in _passing(results, limits):
+        if result.value == mention.value and not is_failing:
+            return None
+        if mention.kind is MentionKind.EMPTY_AAS_ROW and result.entry > mention.entry:
+            return None
     return Ground(Cause.AAS_ROW, f"mention {mention.id}", mention.text, is_failing)
+
+
+def file_not_read(mention: Mention, batch: str, results: Iterable[Reference], limits: Limits) -> Ground | None:
+    """It is answered once each line that names the batch holds a reading that was accepted inside the limits."""
+    accepted = {result.value for result in _passing(results, limits)}
+    for line in (mention.content or "").splitlines():
+        numbers = {float(number.replace(",", ".")) for pattern in _NUMBERS for number in pattern.findall(line)}
+        if contains_id(line, plain_id(batch)) and accepted.isdisjoint(numbers):
+            return Ground(Cause.AAS_ROW, f"mention {mention.id}", mention.text)
+    return None
 
 
 def lost_record(mention: Mention, limits: Limits) -> Ground:
@@ -153,6 +163,11 @@ def outside(prediction: Prediction, factor: Decimal, limits: Limits) -> str:
         return ""
     result = limits.result(exact(prediction.value) * factor)
     return "" if limits.contain(result) else f"{result.text} {limits.unit}"
+
+
+def _passing(results: Iterable[Reference], limits: Limits) -> list[Reference]:
+    accepted = [result for result in results if result.state is ReferenceState.ACCEPTED]
+    return [result for result in accepted if _is_inside(result.value, result.unit, result.dilution, limits)]
 
 
 def _is_inside(value: float | None, unit: str | None, dilution: float | None, limits: Limits) -> bool | None:

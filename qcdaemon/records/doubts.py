@@ -30,8 +30,15 @@ class Cause(StrEnum):
 
     @property
     def is_of_batch(self) -> bool:
-        """Its evidence names the batch and no one test, so QA answers it once for all of them."""
-        return self in (Cause.HELD_FILE, Cause.AAS_ROW, Cause.ESTIMATE_ELSEWHERE, Cause.SIMILAR_ID, Cause.RESTORE)
+        """It counts against each of the batch's tests, and QA answers it once for all of them."""
+        return self in (
+            Cause.HELD_FILE,
+            Cause.AAS_ROW,
+            Cause.FAILING_RESULT,
+            Cause.ESTIMATE_ELSEWHERE,
+            Cause.SIMILAR_ID,
+            Cause.RESTORE,
+        )
 
 
 @dataclass(frozen=True)
@@ -68,6 +75,7 @@ class Doubt:
 
 class MentionKind(StrEnum):
     AAS_ROW = "aas_row"  # that was refused, or skipped as not a sample
+    EMPTY_AAS_ROW = "empty_aas_row"  # whose result has yet to be filled in
     AAS_FILE = "aas_file"  # that could not be read at all
     SPECTRUM = "spectrum"  # that was ignored, or renamed before it was seen
     LOST_RECORD = "lost_record"  # that a restore took away
@@ -87,5 +95,6 @@ class Mention:
     dilution: float | None = None
     file: int | None = None  # a spectrum's
     needs_investigation: bool = False
+    content: str | None = None  # an AAS file's text
     id: int = 0
     entry: int = 0

@@ -47,6 +47,8 @@ class RowOutcome:
     assay: Assay | None = None
     outside: bool = False  # the limits, with no spectra whose report would say so
     skip: Skip | None = None
+    cells: str = ""  # as typed, if there is no assay
+    is_empty: bool = False  # it has no result, not even a word
 
     @property
     def needs_attention(self) -> bool:

@@ -30,6 +30,7 @@ class Happening:
     at: datetime
     text: str
     signature: SignedAction | None = None
+    other_test: int | None = None  # its number among the batch's tests
 
 
 @dataclass(frozen=True)

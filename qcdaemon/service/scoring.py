@@ -67,7 +67,8 @@ class Scoring:
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
         for instrument, watch in self._spectra.items():
-            if instrument in self._first_scans and not watch.folder.errors and not watch.folder.arriving():
+            was_read = all(error.filename != str(watch.folder.path) for error in watch.folder.errors)
+            if instrument in self._first_scans and was_read and not watch.folder.arriving():
                 finish_first_scan(self.lab, instrument)
                 self._first_scans.remove(instrument)
         if due_batches(self.lab, self._now()):

@@ -239,6 +239,11 @@ def judged_after(db: Database, entry: int) -> list[Revision]:
     return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE entry > ? ORDER BY id", entry)]
 
 
+def was_reported(db: Database, test: int) -> bool:
+    """A test that was withdrawn before it had any other verdict was not: nobody has heard of it."""
+    return bool(db.row("SELECT 1 FROM judgement WHERE test = ? AND issued AND verdict != ?", test, Verdict.WITHDRAWN))
+
+
 def scored_after(db: Database, entry: int) -> dict[int, list[int]]:
     """The files that were scored in each test, even if they have since left it."""
     scored: dict[int, list[int]] = {}

@@ -7,7 +7,19 @@ from qcdaemon.records.ids import are_similar, contains_id, plain_id
 from qcdaemon.store import queues
 from qcdaemon.store.database import Database, from_row
 
-_FIELDS = ("kind", "key", "name", "product", "text", "value", "unit", "dilution", "file", "needs_investigation")
+_FIELDS = (
+    "kind",
+    "key",
+    "name",
+    "product",
+    "text",
+    "value",
+    "unit",
+    "dilution",
+    "file",
+    "needs_investigation",
+    "content",
+)
 # An id, its beginnings, all that go on from it with a non-digit (":" follows "9"), and all with odd characters.
 _SIMILAR = """SELECT batch FROM {table} WHERE batch IN (SELECT value FROM json_each(:starts)) AND +product = :product
     UNION SELECT batch FROM {table} WHERE batch > :id AND batch < :id || '0' AND +product = :product

@@ -58,6 +58,7 @@ def test_a_result_that_does_not_count_is_a_ground_unless_it_passed(stored, expec
         ((100, "mg/mL", None), [result(101), result(100)], []),
         ((100, "mg/mL", None), [result(100, REJECTED)], [False]),
         ((88, "mg/mL", 1), [result(88)], [True]),
+        ((100, "mg/mL", 0.8), [result(100)], [True]),
     ],
 )
 def test_a_refused_row_is_answered_only_by_the_same_reading_inside_the_limits(reading, results, expected):
@@ -66,9 +67,23 @@ def test_a_refused_row_is_answered_only_by_the_same_reading_inside_the_limits(re
 
 
 @pytest.mark.parametrize(("entry", "is_answered"), [(5, False), (6, True)])
-def test_a_file_that_could_not_be_read_is_answered_by_a_later_result(entry, is_answered):
-    mention = Mention(MentionKind.AAS_FILE, "key", "B1", None, "text", entry=5)
+def test_a_row_that_was_left_empty_is_answered_by_a_later_result(entry, is_answered):
+    mention = Mention(MentionKind.EMPTY_AAS_ROW, "key", "B1", None, "text", entry=5)
     assert (grounds.row_not_accepted(mention, [result(100, entry=entry)], LIMITS) is None) is is_answered
+
+
+@pytest.mark.parametrize(
+    ("content", "is_answered"),
+    [
+        ("P_B1_1;99,5\nP_B2_1;80", True),
+        ("P_B1_1,99.5,1", True),
+        ("P_B1_1;99,5\nP_B1_2;80", False),
+        ("P_B1_99.5;80", False),
+    ],
+)
+def test_a_file_that_could_not_be_read_is_answered_by_its_own_readings(content, is_answered):
+    mention = Mention(MentionKind.AAS_FILE, "key", "B1", None, "text", content=content)
+    assert (grounds.file_not_read(mention, "B1", [result(99.5)], LIMITS) is None) is is_answered
 
 
 @pytest.mark.parametrize(

@@ -124,6 +124,10 @@ class Site:
         self.work()
         return spectra
 
+    def rename(self, old, new):
+        for path in list(self.inbox.glob(f"{old}.*")):
+            path.rename(path.with_name(path.name.replace(old, new)))
+
     def work(self):
         """What the service does, at the site's own time."""
         score_all(self.lab, lambda: self.now)

@@ -21,6 +21,7 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tu
     judgements = batches.judged_after(replaced, shared)
     lost = [
         *_verdicts(replaced, judgements),
+        *_passes_taken_back(replaced, judgements, shared),
         *_doubts(replaced, shared),
         *_holds(replaced, shared),
     ]
@@ -37,9 +38,8 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> list[tu
     return _changed_verdicts(replaced, restored, judgements)
 
 
-_Lost = tuple[
-    str | None, str, str, bool
-]  # product, batch, what was held against it, and whether that needs an investigation
+# Product, batch, what was held against it, and whether that needs an investigation.
+_Lost = tuple[str | None, str, str, bool]
 
 
 def _verdicts(db: Database, judgements: Sequence[Revision]) -> Iterator[_Lost]:
@@ -49,6 +49,17 @@ def _verdicts(db: Database, judgements: Sequence[Revision]) -> Iterator[_Lost]:
         if verdict is revision.floor:
             test = batches.test(db, revision.test)
             yield test.product, test.batch, f"this batch had been {verdict}.", verdict is Verdict.OOS
+
+
+def _passes_taken_back(db: Database, judgements: Sequence[Revision], shared: int) -> Iterator[_Lost]:
+    """By a signed action, such as reassigning or invalidating its spectra."""
+    for revision in {revision.test: revision for revision in judgements}.values():
+        verdict = revision.judgement.verdict
+        if verdict in (Verdict.WITHDRAWN, Verdict.INCOMPLETE) and batches.had_verdict_before(
+            db, revision.test, shared + 1
+        ):
+            test = batches.test(db, revision.test)
+            yield test.product, test.batch, f"this batch had become {verdict}.", False
 
 
 def _doubts(db: Database, shared: int) -> Iterator[_Lost]:

@@ -75,7 +75,7 @@ class Gatherer:
         samples = samples_of(evidence)
         yield from self.instruments.grounds(test, samples, evidence.proofs)
         yield from grounds.held_files(files.holds_naming(self._db, batch.product, batch.batch))
-        yield from grounds.results_not_counted([r for r in batch.results if r.test == test.id], evidence.limits)
+        yield from grounds.results_not_counted(batch.results, evidence.limits)
         yield from grounds.unused_estimates(samples, is_being_measured)
         yield from grounds.odd_readings(samples, self._is_too_early)
         yield from grounds.preparations_differ(samples, evidence.limits)
@@ -110,8 +110,10 @@ class Gatherer:
             return
         for mention in mentions.of_batch(self._db, batch.product, batch.batch):
             match mention.kind:
-                case MentionKind.AAS_ROW | MentionKind.AAS_FILE:
+                case MentionKind.AAS_ROW | MentionKind.EMPTY_AAS_ROW:
                     yield grounds.row_not_accepted(mention, batch.results, evidence.limits)
+                case MentionKind.AAS_FILE:
+                    yield grounds.file_not_read(mention, batch.batch, batch.results, evidence.limits)
                 case MentionKind.SPECTRUM:
                     yield self._spectrum_elsewhere(mention, batch, test, evidence)
                 case MentionKind.LOST_RECORD:
@@ -123,6 +125,10 @@ class Gatherer:
         place = batches.place_of(self._db, file.measurement)
         if place and any(own.id == place.test for own in batch.tests):
             return None
+        if any(
+            hold.measurement == file.measurement for hold in files.holds_naming(self._db, batch.product, batch.batch)
+        ):
+            return None  # the hold is a doubt already
         (prediction,) = self._lab.calibration(test.activation.digest).predict([file.spectrum])
         return grounds.estimate_elsewhere(file.measurement, prediction, evidence, mention.text)
 

@@ -26,7 +26,7 @@ def record(
     situation = Situation(
         verdict=judgement.verdict,
         is_changed=previous is None or previous.judgement != judgement or previous.terms != test.terms,
-        was_reported=reported is not None,
+        was_reported=reported is not None and (batches.was_reported(lab.db, test.id) or not evidence.readings),
         is_news=reported is not None and revisions.is_news(reported.judgement, judgement),
         adds_history=reported is not None and _has_history_since(lab, test, reported, judgement),
         is_waiting=judgement.verdict is Verdict.INCOMPLETE and waits_until is not None,

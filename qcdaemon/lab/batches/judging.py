@@ -13,11 +13,12 @@ from qcdaemon.lab.bulk import run_in_bulk
 from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality import grounds
+from qcdaemon.quality.doubts import is_answered
 from qcdaemon.quality.revisions import floor_after_doubts
 from qcdaemon.quality.verdicts import Evidence, judge
 from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
 from qcdaemon.records.checks import CalibrationStatus
-from qcdaemon.records.doubts import Cause, Closure, Doubt, Ground
+from qcdaemon.records.doubts import Cause, Doubt, Ground
 from qcdaemon.store import batches, doubts, mentions, queues, references
 
 _AT_ONCE = 500
@@ -112,8 +113,9 @@ def _judge_batch(
     cases = [
         _open(lab, gatherer, batch, test, occasions.get(test.id, Occasion.NEW_RECORDS), now) for test in batch.tests
     ]
+    was_reported = any(batches.was_reported(lab.db, test.id) for test in batch.tests)
     for case in cases:
-        is_being_measured = case.waits_until is not None and not (case.previous and case.previous.number)
+        is_being_measured = case.waits_until is not None and not was_reported
         found = gatherer.grounds(batch, case.test, case.evidence, is_being_measured)
         _update(lab, case, _not_answered(found, case, cases), lambda cause: cause is not Cause.OTHER_TEST)
     if len(cases) > 1:
@@ -163,7 +165,9 @@ def _not_answered(found: Iterable[Ground], case: _Case, cases: Sequence[_Case]) 
     """What QA has answered for the whole batch on one of its tests raises no new doubt on another."""
     answered = set()
     for other in cases:
-        answered |= {d.ground.key for d in other.doubts if d.ground.cause.is_of_batch and d.closure is Closure.SIGNED}
+        answered |= {
+            d.ground.key for d in other.doubts if d.ground.cause.is_of_batch and is_answered(d, other.evidence.settled)
+        }
     own = {doubt.ground.key for doubt in case.doubts if doubt.is_open}
     return [ground for ground in found if ground.key in own or ground.key not in answered]
 

@@ -1,6 +1,7 @@
 """Held files: those that were kept but could not be placed in a batch."""
 
 import logging
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
@@ -38,16 +39,18 @@ def hold_file(lab: Lab, file: int, path: str, kind: HoldKind, cause: str, names:
         known_product = product if product in lab.settings.specifications else None
         files.add_hold(lab.db, file, kind, cause, known_product, batch or None)
         queues.judge_any_product_later(lab.db, batch)
+    if kind is HoldKind.NAME:
+        mention_spectrum(lab, file, f"misnamed {file}", path, f"{path} was misnamed, and may be of this batch.")
 
 
 def mention_ignored(lab: Lab, file: int, path: str) -> None:
-    """An ignored spectrum is in no batch, but counts against any that its name contains."""
-    name = without_counter(path)
-    text = f"{path} is ignored, but names this batch."
-    mentions.add(
-        lab.db,
-        Mention(MentionKind.SPECTRUM, f"ignored {file}", plain_id(name), lab.product_named(name), text, file=file),
-    )
+    mention_spectrum(lab, file, f"ignored {file}", path, f"{path} is ignored, but names this batch.")
+
+
+def mention_spectrum(lab: Lab, file: int, key: str, name: str, text: str) -> None:
+    """The spectrum counts against any batch that this name contains, unless it is placed there."""
+    name = re.sub(r"\.\d+$", "", name)  # OPUS's counter
+    mentions.add(lab.db, Mention(MentionKind.SPECTRUM, key, plain_id(name), lab.product_named(name), text, file=file))
 
 
 def mention_reassigned(lab: Lab, holds: Sequence[Hold], to: SampleName) -> None:

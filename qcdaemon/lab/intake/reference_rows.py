@@ -75,8 +75,14 @@ class RowImporter:
             return replace(row, fate=Fate.SKIPPED, note="Already imported.", skip=Skip.DUPLICATE)
         tests = batches.tests_of(db, assay.product, assay.batch)
         test = owner(assay.day, self._now, tests, self._lab.settings.site.zone) if tests else None
+        problem = row.note
+        if assay.correction and not assay.day:  # it belongs with the result that it corrects
+            corrected = [other for other in tests if rivals(self._lab, assay, other, self._entry)]
+            test = corrected[-1] if corrected else test
+            if len(corrected) > 1 and not problem:
+                problem = "The sample has results in several tests. Give the date of the one that it corrects."
         replaced = rivals(self._lab, assay, test, self._entry)
-        problem = row.note or conflict(assay.correction, replaced)
+        problem = problem or conflict(assay.correction, replaced)
         if problem and not is_outside:
             raise Refusal(problem)  # but a result outside the limits is held
         if is_implausible(result, limits):
@@ -108,12 +114,13 @@ class RowImporter:
         if not name:
             return
         assay = row.assay
-        reading = (assay.value, assay.unit, assay.dilution, assay.day) if assay else row.note
+        reading = (assay.value, assay.unit, assay.dilution, assay.day) if assay else row.cells
         key = f"row {row.name} {reading} {row.fate}"
         self._seen[key] += 1
         text = f"A row for {row.name} in the AAS file {self._file} was {row.fate}. {row.note}"
         product = sample.product if sample else self._lab.product_named(row.name)
-        mention = Mention(MentionKind.AAS_ROW, f"{key} {self._seen[key]}", name, product, text)
+        kind = MentionKind.EMPTY_AAS_ROW if row.is_empty else MentionKind.AAS_ROW
+        mention = Mention(kind, f"{key} {self._seen[key]}", name, product, text)
         if assay:
             mention = replace(mention, value=assay.value, unit=assay.unit, dilution=assay.dilution)
         mentions.add(self._lab.db, mention)

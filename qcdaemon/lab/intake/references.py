@@ -10,6 +10,7 @@ from datetime import datetime
 
 from qcdaemon.formats.files import Arrival, read_bytes
 from qcdaemon.formats.references import MAX_BYTES, read_references
+from qcdaemon.formats.tables import rough_lines
 from qcdaemon.lab.batches.judging import judge_queued, queue_similar
 from qcdaemon.lab.calibrations.checking import fail_at_once
 from qcdaemon.lab.intake.reference_rows import RowImporter, conflict, rivals
@@ -27,7 +28,7 @@ from qcdaemon.store import batches, files, mentions, notices, queues, references
 from qcdaemon.store.database import SERVICE
 
 log = logging.getLogger(__name__)
-MOST_SEARCHED = 2**18  # bytes of a file that cannot be read
+MOST_SEARCHED = 2**20  # characters of a file that cannot be read
 
 
 def import_references(
@@ -46,6 +47,19 @@ def import_references(
             if not dry_run:
                 _apply(lab, now)
     return upload
+
+
+def import_by_hand(lab: Lab, data: bytes, file: str, user: str, now: datetime, correction: str = "") -> Upload:
+    """A file that cannot be read is refused, and still counts against the batches that it names."""
+    try:
+        return import_references(lab, data, file, user, now, correction)
+    except Refusal as refusal:
+        with lab.db.transaction(now):
+            lab.db.keep(data)
+            _mention_unread(lab, data, file)
+            lab.db.audit("AAS file refused", file, str(refusal), user)
+            judge_queued(lab, now)
+        raise
 
 
 def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> list[Arrival]:
@@ -122,15 +136,13 @@ def _refuse_file(lab: Lab, arrival: Arrival, data: bytes, cause: str, now: datet
         notice = Notice("REFUSED", f"AAS file {arrival.name}", Tone.CAUTION, summary, "Fix the file and save it again.")
         with lab.db.transaction(now):
             notices.add(lab.db, kind, notice, lab.db.keep(data))
-            text = f"The AAS file {arrival.name} names this batch, and could not be read."
-            mentions.add(lab.db, Mention(MentionKind.AAS_FILE, kind, _words_with_digits(data), None, text))
+            _mention_unread(lab, data, arrival.name)
             lab.db.audit("AAS file refused", arrival.name, cause)
 
 
-def _words_with_digits(data: bytes) -> str:
-    """Those that could be a batch's id, if the file is a table of text."""
-    text = data[:MOST_SEARCHED].replace(b"\0", b"").decode("ascii", "ignore")  # enough for ids, in UTF-16 too
-    if text.startswith(("PK", "%PDF")):
-        return ""
-    words = re.findall(r"[\w-]+", plain_id(" ".join(text.split())))
-    return " ".join(dict.fromkeys(word for word in words if re.search(r"\d", word) and len(word) > 2))
+def _mention_unread(lab: Lab, data: bytes, file: str) -> None:
+    content = "\n".join(plain_id(" ".join(line.split())) for line in rough_lines(data))[:MOST_SEARCHED]
+    ids = dict.fromkeys(word for word in re.findall(r"[\w-]+", content) if re.search(r"\d", word) and len(word) > 2)
+    text = f"The AAS file {file} names this batch, and could not be read."
+    key = f"file {hashlib.sha256(data).hexdigest()}"
+    mentions.add(lab.db, Mention(MentionKind.AAS_FILE, key, " ".join(ids), None, text, content=content))

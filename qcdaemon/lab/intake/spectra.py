@@ -1,7 +1,6 @@
 """Taking in the files of an export folder: each is kept, and then scored, held or passed over."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -12,18 +11,16 @@ import numpy as np
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival
-from qcdaemon.formats.names import possible_batches
 from qcdaemon.lab.batches.scoring import StoredFile, stored_file
 from qcdaemon.lab.bulk import run_in_bulk
 from qcdaemon.lab.intake.examining import Examined, examine
-from qcdaemon.lab.intake.holds import end_damage, hold_file, mention_ignored
+from qcdaemon.lab.intake.holds import end_damage, hold_file, mention_ignored, mention_spectrum
 from qcdaemon.lab.intake.placing import place
+from qcdaemon.lab.intake.recorded_names import records_another_batch
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import HoldKind, PassedOver, SampleName
-from qcdaemon.records.doubts import Mention, MentionKind
-from qcdaemon.records.ids import plain_id
-from qcdaemon.records.spectra import Spectrum, id_key
-from qcdaemon.store import batches, files, memos, mentions
+from qcdaemon.records.batches import HoldKind, PassedOver
+from qcdaemon.records.spectra import Spectrum
+from qcdaemon.store import batches, files, memos
 
 log = logging.getLogger(__name__)
 
@@ -105,16 +102,11 @@ def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum, ig
         _hold_unreadable(lab, instrument, path, data, cause, None)
         return None
     name = None if ignored else instrument.read_name(spectrum.sample_id)
-    recorded = _recorded_as(lab, instrument, name, spectrum)
-    number = files.add(
-        lab.db, instrument.name, sha256, spectrum, name, spectrum.sample_name if recorded else None, ignored
-    )
+    recorded = spectrum.sample_name if records_another_batch(lab, instrument, name, spectrum) else None
+    number = files.add(lab.db, instrument.name, sha256, spectrum, name, recorded, ignored)
     if recorded:
-        product = recorded.key[0] if lab.settings.specification(recorded.product) else None
-        text = f'{path} was measured as "{spectrum.sample_name}", and renamed.'
-        mentions.add(
-            lab.db,
-            Mention(MentionKind.SPECTRUM, f"renamed {number}", plain_id(recorded.batch), product, text, file=number),
+        mention_spectrum(
+            lab, number, f"renamed {number}", recorded, f'{path} was measured as "{recorded}", and renamed.'
         )
     if ignored:
         mention_ignored(lab, number, path)
@@ -136,29 +128,6 @@ def _twin(lab: Lab, spectrum: Spectrum) -> str:
         if is_alike and not np.allclose(other.y, spectrum.y, rtol=1e-4, atol=1e-6, equal_nan=True):
             return version.path
     return ""
-
-
-def _recorded_as(lab: Lab, instrument: Instrument, name: SampleName | None, spectrum: Spectrum) -> SampleName | None:
-    """The sample name inside the file, if that is another batch's than the file's own name."""
-    if spectrum.sample_name in (None, "", spectrum.sample_id):
-        return None
-    recorded = instrument.read_name(spectrum.sample_name or "")
-    if recorded is None or (name and name.is_control and recorded.is_control):
-        return None
-    if recorded.is_control or instrument.product is None:
-        is_known = recorded.is_control or lab.settings.specification(recorded.product) is not None
-        if name and id_key(name.batch) == id_key(recorded.batch) and (name.key == recorded.key or not is_known):
-            return None
-        return recorded if is_known or possible_batches(recorded.batch) else None
-    # Where the pattern has no product, almost any text fits it, such as a sample name that is always "Drops".
-    if name and name.key == recorded.key:
-        return None
-    is_like_a_batch = name is not None and _shape(name.batch) == _shape(recorded.batch)
-    return recorded if is_like_a_batch or batches.tests_of(lab.db, *recorded.key) else None
-
-
-def _shape(batch: str) -> str:
-    return re.sub(r"\d+", "0", id_key(batch))
 
 
 def _hold_unreadable(

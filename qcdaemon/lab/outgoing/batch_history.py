@@ -1,6 +1,7 @@
 """A test's whole story: each verdict, AAS result, doubt and signature."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime
 
 from qcdaemon.lab.site import Lab
@@ -16,29 +17,30 @@ from qcdaemon.store import batches, doubts, references, signatures
 
 
 def history_of(lab: Lab, test: Test, up_to_entry: int) -> tuple[Happening, ...]:
-    """As it was at that entry of the audit trail, oldest first."""
-    happenings = [*_results(lab, test), *_doubts(lab, test, up_to_entry)]
-    for entry, signature in signatures.of_test(lab.db, test, up_to_entry).items():
-        happenings.append(Happening(entry, signature.at, signature.meaning, signature))
-    happenings += _verdicts(lab, test)
-    return tuple(
-        sorted((happening for happening in happenings if happening.entry <= up_to_entry), key=lambda h: h.entry)
-    )
+    """As it was at that entry of the audit trail, oldest first. The batch's other tests are part of it."""
+    happenings = []
+    signed = signatures.of_test(lab.db, test, up_to_entry)
+    for number, other in enumerate(batches.tests_of(lab.db, test.product, test.batch), 1):
+        found = [*_results(lab, other), *_doubts(lab, other, up_to_entry)]
+        for entry, signature in signatures.of_test(lab.db, other, up_to_entry).items():
+            if other.id == test.id or entry not in signed:
+                found.append(Happening(entry, signature.at, signature.meaning, signature))
+        found += _verdicts(lab, other)
+        if other.id != test.id:
+            found = [replace(happening, other_test=number) for happening in found]
+        happenings += [happening for happening in found if happening.entry <= up_to_entry]
+    return tuple(sorted(happenings, key=lambda happening: happening.entry))
 
 
 def _verdicts(lab: Lab, test: Test) -> Iterator[Happening]:
-    """Of all the batch's tests. A revision that changed neither verdict nor result is left out."""
-    for number, other in enumerate(batches.tests_of(lab.db, test.product, test.batch), 1):
-        last = ""
-        for revision in batches.issued_revisions(lab.db, other.id):
-            unit = limits_of(batches.test(lab.db, other.id, revision.terms).specification).unit
-            outcome = summary(revision.judgement, unit)
-            which = (
-                f"Revision {revision.number}" if other.id == test.id else f"Test {number}, revision {revision.number}"
-            )
-            if outcome != last:
-                yield Happening(revision.entry, revision.at, f"{which}: {outcome}.")
-            last = outcome
+    """A revision that changed neither verdict nor result is left out."""
+    last = ""
+    for revision in batches.issued_revisions(lab.db, test.id):
+        unit = limits_of(batches.test(lab.db, test.id, revision.terms).specification).unit
+        outcome = summary(revision.judgement, unit)
+        if outcome != last:
+            yield Happening(revision.entry, revision.at, f"Revision {revision.number}: {outcome}.")
+        last = outcome
 
 
 def _results(lab: Lab, test: Test) -> Iterator[Happening]:

@@ -5,7 +5,8 @@ ALTER TABLE file ADD COLUMN ignored INTEGER;   -- it is kept, though its name sa
 CREATE TABLE mention (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
     kind TEXT NOT NULL, key TEXT NOT NULL UNIQUE, name TEXT NOT NULL, product TEXT, text TEXT NOT NULL,
-    value REAL, unit TEXT, dilution REAL, file INTEGER REFERENCES file, needs_investigation INTEGER NOT NULL
+    value REAL, unit TEXT, dilution REAL, file INTEGER REFERENCES file, needs_investigation INTEGER NOT NULL,
+    content TEXT
 );
 
 CREATE TABLE reference_test (

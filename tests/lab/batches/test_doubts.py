@@ -18,11 +18,6 @@ def state(site, batch="B104"):
     return site.batch(batch).verdict, sorted({doubt.ground.cause for doubt in site.doubts(batch)})
 
 
-def rename(site, old, new):
-    for path in list(site.inbox.glob(f"{old}.*")):
-        path.rename(path.with_name(path.name.replace(old, new)))
-
-
 def text_of(mail):
     return mail.get_body(("plain",)).get_content()
 
@@ -76,10 +71,10 @@ def test_that_doubt_closes_itself_only_if_the_same_reading_is_accepted(site, val
 
 def test_an_aas_file_that_cannot_be_read_is_a_doubt_until_it_is_fixed(site):
     site.measure("DROPS_B104_1")
-    (path := site.folder / "references" / "week.csv").write_text("Probe;Wert\nDROPS_B104_1;4,25\n")
+    (path := site.folder / "references" / "week.csv").write_text("Probe;Wert\nDROPS_B104_1;5,01\n")
     site.work()
     assert state(site) == ("CONFIRM", ["aas_row"])
-    path.write_text("sample_id,value,unit,dilution\nDROPS_B104_1,5,mg/L,5000\n")
+    path.write_text("sample_id,value,unit,dilution\nDROPS_B104_1,5.01,mg/L,5000\n")
     site.work()
     assert state(site) == ("PASS", [])
 
@@ -292,8 +287,8 @@ def test_one_dirty_crystal_is_no_doubt(site):
 def test_files_that_were_renamed_before_the_service_saw_them(site):
     site.drop("DROPS_B103_1")
     site.drop("DROPS_B105_1", percent=85)
-    rename(site, "DROPS_B103_1", "DROPS_B104_1")
-    rename(site, "DROPS_B105_1", "DROPS_TRIAL_1")
+    site.rename("DROPS_B103_1", "DROPS_B104_1")
+    site.rename("DROPS_B105_1", "DROPS_TRIAL_1")
     site.measure("DROPS_B103_1")
     site.measure("DROPS_B105_1")
     site.measure("DROPS_B106_1", sample_name="Iron drops")
@@ -303,7 +298,7 @@ def test_files_that_were_renamed_before_the_service_saw_them(site):
 
 def test_a_batchs_files_are_no_control(controlled):
     controlled.drop("DROPS_B103_1")
-    rename(controlled, "DROPS_B103_1", "CONTROL_L1_1")
+    controlled.rename("DROPS_B103_1", "CONTROL_L1_1")
     controlled.measure("DROPS_B104_1")
     assert controlled.batch("B104").verdict == "INCOMPLETE" and len(controlled.held) == 3
 
@@ -346,7 +341,7 @@ def test_an_analyst_cannot_withdraw_a_former_oos(site):
 
 def test_an_analyst_can_reassign_held_files_that_were_renamed_to_the_right_batch(site):
     site.measure("DROPS_B103_1")
-    rename(site, "DROPS_B103_1", "DROPS_B104_1")
+    site.rename("DROPS_B103_1", "DROPS_B104_1")
     site.work()
     site.add_accounts()
     site.signed("analyst", "reassign", *site.held, "--product", "DROPS", "--batch", "B104")

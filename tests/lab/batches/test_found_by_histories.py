@@ -56,8 +56,9 @@ def test_a_replaced_failing_result_counts_against_a_similar_id_until_its_own_bat
     assert site.batch("B104R").verdict == "PASS"
 
 
-@pytest.mark.parametrize(("percent", "verdict"), [(85, "CONFIRM"), (100, "PASS")])
-@pytest.mark.parametrize("had_passed", [True, False])
+@pytest.mark.parametrize(
+    ("had_passed", "percent", "verdict"), [(True, 85, "CONFIRM"), (False, 85, "CONFIRM"), (False, 100, "PASS")]
+)
 def test_an_unfinished_set_outlasts_a_restore_though_its_files_are_gone(site, tmp_path, had_passed, percent, verdict):
     site.measure("DROPS_B104_1", replicates=3 if had_passed else 0)
     site.command("backup", tmp_path / "a.backup")

@@ -208,7 +208,9 @@ def test_invalidating_a_run_undoes_its_effects(controlled):
     assert verdicts(site, "B1", "B2") == ["CONFIRM", "INCOMPLETE"]
     site.command("control", "invalidate", 2, "--reason", "the wrong vial")
     site.work()
-    assert verdicts(site, "B1", "B2") == ["PASS", "PASS"] and "1, closed" in site.report("B1").read_text("utf-8")
+    assert verdicts(site, "B1", "B2") == ["PASS", "PASS"] and "Doubt 1 is closed" in site.report("B1").read_text(
+        "utf-8"
+    )
     site.command("control", "invalidate", 1, "--reason", "an old vial")
     assert verdicts(site, "B1", "B2") == ["INCOMPLETE", "INCOMPLETE"] and site.subjects[-1].startswith("INCOMPLETE")
     site.command("audit", "verify")
