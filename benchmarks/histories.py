@@ -35,7 +35,7 @@ FIXES = [
     ("an ignored trial counts for nothing", "lab.intake.spectra.mention_ignored", nothing),
     ("low spectra are reassigned away", "lab.batches.evidence.Gatherer._moved_away", nothing),
     ("low spectra with an old background count for nothing", "quality.grounds.unused_estimates", nothing),
-    ("another batch's files are renamed", "lab.intake.spectra._recorded_as", lambda *_: None),
+    ("another batch's files are renamed", "lab.intake.spectra.records_another_batch", lambda *_: False),
     ("a restore forgets what came after the backup", "lab.audit.backups.carry_over", lambda *_: None),
     ("a restore forgets an unfinished set", "lab.audit.lost_records._spectra", nothing),
     ("held spectra are reassigned away", "lab.intake.reassigning.mention_reassigned", nothing),
