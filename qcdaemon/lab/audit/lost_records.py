@@ -47,7 +47,7 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> Gap:
     ]
     for product, batch, text, needs_investigation in lost:
         text = f"Before a restore, {text}"
-        key = f"lost {product} {batch} {text}"
+        key = f"lost {now.isoformat()} {product} {batch} {text}"  # QA may have answered the same words before
         mention = Mention(
             MentionKind.LOST_RECORD, key, plain_id(batch), product, text, needs_investigation=needs_investigation
         )
@@ -97,7 +97,7 @@ def _results(db: Database, shared: int) -> Iterator[Mention]:
         if result.entry > shared and (result.test is None or result.state is not ReferenceState.ACCEPTED):
             reading = f"{result.value:g} {result.unit} at a dilution of {result.dilution:g}"
             text = f"Before a restore, AAS had given {reading}."
-            key = f"lost {result.product} {result.batch} {text}"
+            key = f"lost {result.at.isoformat()} {result.product} {result.batch} {text}"
             mention = Mention(MentionKind.LOST_RECORD, key, plain_id(result.batch), result.product, text)
             yield replace(mention, value=result.value, unit=result.unit, dilution=result.dilution)
 

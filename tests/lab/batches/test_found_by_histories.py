@@ -110,3 +110,14 @@ def test_an_unfinished_later_test_takes_back_a_pass_at_once_if_it_reads_outside_
     site.wait(days=30)
     site.measure("DROPS_B104_1", percent, replicates=2)
     assert [line.verdict for line in site.lines()] == [verdict, "INCOMPLETE"]
+
+
+def test_an_answer_to_what_one_restore_lost_does_not_cover_the_next(site, tmp_path):
+    site.measure("DROPS_B104_1")
+    for percent in (88, 87):
+        site.wait(hours=1)
+        site.command("backup", tmp_path / f"{percent}.backup")
+        site.upload(("DROPS_B104_1", percent))
+        restore(site, tmp_path / f"{percent}.backup")
+        assert site.batch("B104").verdict == "CONFIRM"
+        site.close_doubts("B104", investigation="INV-1")
