@@ -37,8 +37,6 @@ FIXES = [
     ("low spectra with an old background count for nothing", "quality.grounds.unused_estimates", nothing),
     ("another batch's files are renamed", "lab.intake.spectra.records_another_batch", lambda *_: False),
     ("a restore forgets what came after the backup", "lab.audit.backups.carry_over", lambda *_: None),
-    ("a restore forgets an unfinished set", "lab.audit.lost_records._spectra", nothing),
-    ("held spectra are reassigned away", "lab.intake.reassigning.mention_reassigned", nothing),
     ("a former recipient keeps an outdated verdict", "store.outbox.told_before", nothing),
 ]
 
