@@ -16,7 +16,7 @@ from sklearn.kernel_ridge import KernelRidge
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.calibration import protocol
-from qcdaemon.calibration.building import fit_recipe
+from qcdaemon.calibration.fitting import fit_recipe
 from qcdaemon.calibration.folds import Prepared, out_of_fold
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.recipe import load_recipe

@@ -1,41 +1,32 @@
 """From a library and a recipe to a validated calibration."""
 
-from collections.abc import Callable, Container
-from dataclasses import dataclass
+from collections.abc import Container
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.calibration import protocol
+from qcdaemon.calibration.fitting import OUTER_FOLDS, Progress, fit_recipe, nested_predictions, plain_pls
 from qcdaemon.calibration.folds import Prepared
-from qcdaemon.calibration.guards import FALSE_ALARM_RATE, fit_guards, guard_components, held_out_statistics
+from qcdaemon.calibration.guard_limits import fit_guards
+from qcdaemon.calibration.guard_trials import try_guards
 from qcdaemon.calibration.library import Library, groups_also_trained
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.pipeline import Method, Pipeline, Training, average, fit_pipeline
+from qcdaemon.calibration.outliers import without_gross_outliers
+from qcdaemon.calibration.pipeline import average, modelled_columns
 from qcdaemon.calibration.predictor import Predictor
-from qcdaemon.calibration.recipe import MOST_PIPELINES, Choices, Recipe
-from qcdaemon.calibration.search import PLAIN_PLS, search, starting
-from qcdaemon.calibration.tuning import Trial, thinned, tune
-from qcdaemon.chemometrics.metrics import accuracy, chi_squared_limit, fit_uncertainty
+from qcdaemon.calibration.recipe import Choices, Recipe
+from qcdaemon.chemometrics.metrics import accuracy, fit_uncertainty
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
-from qcdaemon.chemometrics.splitting import group_means, k_folds, kennard_stone
+from qcdaemon.chemometrics.splitting import group_means, kennard_stone
 from qcdaemon.records.calibrations import Accuracy, Estimate, Validation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array
 
-OUTER_FOLDS = 5  # the same leave-20%-out folds that the permutations use
 TEST_SHARE = 0.2
 MIN_REGION_POINTS = 5
 STAGES = OUTER_FOLDS + 5
-
-Progress = Callable[[str], None]  # called as each of the STAGES begins
-
-
-@dataclass(frozen=True, eq=False)
-class Fitted:
-    pipelines: tuple[Pipeline, ...]
-    trials: list[Trial]
 
 
 def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lambda stage: None) -> Calibration:
@@ -44,29 +35,11 @@ def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lamb
     _require_regions(library.axis, recipe)
     # On matrices this small, threads cost more than they save, and one thread makes the result repeatable.
     with threadpool_limits(1):
+        library = without_gross_outliers(library, recipe)
         if not library.rows("test").any():
             choices = recipe.pipeline[0] if recipe.pipeline else Choices(regions=recipe.regions)
             library = _set_test_aside(library, choices)
         return _build(library, recipe, unit, progress)
-
-
-def fit_recipe(recipe: Recipe, data: Training) -> Fitted:
-    """Make the recipe's choices on these rows alone, and fit the result to them."""
-    if recipe.search:
-        # The single best of hundreds of candidates is often only the luckiest.
-        trials = search(thinned(data), recipe.regions)
-        return Fitted(tuple(fit_pipeline(trial.method, data) for trial in trials[:MOST_PIPELINES]), trials)
-    rankings = [tune(choices, thinned(data)) for choices in recipe.pipeline]
-    return Fitted(tuple(fit_pipeline(ranking[0].method, data) for ranking in rankings), rankings[0])
-
-
-def nested_predictions(recipe: Recipe, data: Training, progress: Progress = lambda stage: None) -> Array:
-    """Each spectrum as predicted when the whole recipe, its choices included, is run without its group."""
-    predicted = np.empty(len(data.y))
-    for fold, train in enumerate(k_folds(data.groups, data.y, OUTER_FOLDS), 1):
-        progress(f"Cross-validating, fold {fold} of {OUTER_FOLDS}")
-        predicted[~train] = average(fit_recipe(recipe, data.take(train)).pipelines, data.raw[~train])
-    return predicted
 
 
 def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> Calibration:
@@ -80,23 +53,24 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
     cross_validation = accuracy(data.y, predicted)
 
     progress("Setting the guards' limits")
-    held_out = held_out_statistics(leading, data)
+    uncertainty = fit_uncertainty(data.y, predicted - data.y, data.group_count)
+    guarding = fit_guards(data, modelled_columns(fitted.pipelines), predicted, uncertainty)
     predictor = Predictor(
         axis=data.axis,
         acquisition=library.acquisition,
         pipelines=fitted.pipelines,
-        guards=fit_guards(leading, data, guard_components(data)),
-        limits=np.array([chi_squared_limit(column, FALSE_ALARM_RATE) for column in held_out.T]),
+        guards=guarding.guards,
+        limits=guarding.limits,
         low=float(data.y.min()),
         high=float(data.y.max()),
-        uncertainty=fit_uncertainty(data.y, predicted - data.y, data.group_count),
+        uncertainty=uncertainty,
     )
     values, statistics = predictor.evaluate(library.raw)
     values[library.rows("train")] = predicted
-    statistics[library.rows("train")] = held_out
+    statistics[library.rows("train")] = guarding.held_out
 
     progress("Comparing with plain PLS")
-    plain, plain_fit = _plain_pls(leading.method, data)
+    plain, plain_fit = plain_pls(leading.method, data)
     plain_values = average(plain_fit.pipelines, library.raw)
     plain_cross_validation = accuracy(data.y, nested_predictions(plain, data))
     progress("Leaving one out")
@@ -125,6 +99,7 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
         estimates=_estimates(library, predictor, values, statistics),
         left_out=library.left_out,
         ranking=tuple((str(trial.method), trial.rmse) for trial in fitted.trials[:20]),
+        guard_trials=try_guards(predictor, data),
     )
     if recipe.search:
         recipe = Recipe(name=recipe.name, pipeline=tuple(Choices.of(pipeline.method) for pipeline in fitted.pipelines))
@@ -157,14 +132,6 @@ def _set_test_aside(library: Library, choices: Choices) -> Library:
     names = sorted({standard.group for standard in library.standards if standard.split == "train"})
     kept = kennard_stone(group_means(x, data.groups), round((1 - TEST_SHARE) * len(names)))
     return library.with_test_groups(set(names) - {names[group] for group in kept})
-
-
-def _plain_pls(method: Method, data: Training) -> tuple[Recipe, Fitted]:
-    """On the same region, with the same preprocessing or with none: SNV alone would be unfair to a plain model."""
-    options = [
-        Recipe(name="plain", pipeline=(starting(PLAIN_PLS, method.regions, steps),)) for steps in (method.steps, ())
-    ]
-    return min(((recipe, fit_recipe(recipe, data)) for recipe in options), key=lambda pair: pair[1].trials[0].loss)
 
 
 def _test_accuracy(library: Library, values: Array, without: Container[str] = ()) -> Accuracy:

@@ -1,15 +1,20 @@
-"""The statistics that tell whether a spectrum is one that the calibration knows."""
+"""The statistics that tell whether a spectrum could give a wrong result, or is grossly not the product.
+
+They look at absorbance, whatever the model does with it. Bands in water are broad, while noise and vapour lines are
+sharp and a baseline is broader still, so each spectrum is smoothed and loses a parabola first.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from qcdaemon.calibration.pipeline import Pipeline, Trace, Training, fit_pipeline
-from qcdaemon.chemometrics.algebra import nonzero, principal_axes, rowwise
-from qcdaemon.chemometrics.splitting import k_folds
+from qcdaemon.calibration.ageing import shifted
+from qcdaemon.chemometrics.algebra import Subspace, nearest, nonzero, squares
+from qcdaemon.chemometrics.heads import Line
+from qcdaemon.chemometrics.preprocessing import by_stretch, detrend, gaussian
 from qcdaemon.records.spectra import Array, Flag, Indices
 
-# Each statistic and the flag it raises. `outside` is the residual of the raw spectrum outside the modelled region.
+# Each statistic and the flag it raises. `outside` is the residual outside the modelled region.
 STATISTICS = {
     "leverage": Flag.LEVERAGE,
     "residual": Flag.RESIDUAL,
@@ -17,86 +22,81 @@ STATISTICS = {
     "neighbour": Flag.NEIGHBOUR,
     "amplitude": Flag.AMPLITUDE,
 }
-FALSE_ALARM_RATE = 0.001
-EDGE_POINTS = 2  # left out of `outside`, so that a slightly shifted grid still covers all that is read
 
 
 @dataclass(frozen=True, eq=False)
-class Subspace:
-    centre: Array
-    axes: Array
+class View:
+    """Some columns of a spectrum, as the guards see them."""
 
-    def residual(self, x: Array) -> Array:
-        """Q: the sum of squares that the principal components do not explain."""
-        centred = np.ascontiguousarray(x) - self.centre
-        centred -= rowwise(rowwise(centred, self.axes), self.axes.T)
-        return np.sum(centred * centred, axis=1)
+    columns: Indices
+    smoothing: float  # σ, in points
+
+    def of(self, raw: Array) -> Array:
+        return self.of_own(raw[:, self.columns])
+
+    def of_own(self, own: Array) -> Array:
+        """From those columns alone."""
+        if not len(self.columns):
+            return own
+        smooth = by_stretch(gaussian, own, self.columns, self.smoothing)
+        return by_stretch(detrend, smooth, self.columns)
 
 
 @dataclass(frozen=True, eq=False)
 class Guards:
-    inputs: Array  # (n, d): the training spectra's standardised inputs
-    precision: Array  # (d, d): the inverse of their scatter matrix
+    axis: Array
+    view: View  # of the modelled region
     region: Subspace
-    outside_columns: Indices
+    most_shift: float  # zero if these spectra cannot show a shift
+    spread: Array  # (k,): each score's SD
+    inputs: Array  # (n, k): the training spectra's scores over their spread
+    line: Line  # a second estimate, from those inputs
+    outside_view: View
     outside: Subspace
-    amplitude: Array  # the regression of log size on a constant, the prediction and the scores
+    tolerance: Array  # the residual that is too much, at each point outside
 
-    def statistics(self, raw: Array, trace: Trace) -> Array:
-        """(n, 5), in the order of STATISTICS."""
-        z = trace.inputs
-        closeness = np.sum(self.inputs**2, axis=1) - 2 * rowwise(z, self.inputs.T)
+    @property
+    def outside_columns(self) -> Indices:
+        return self.outside_view.columns
+
+    def shifts(self, raw: Array) -> Array:
+        """How far each spectrum's bands are above the calibration's: the share of its own slope in its residual."""
+        own = raw[:, self.view.columns]
+        slope = self.region.across(self.view.of_own(np.gradient(own, self.axis[self.view.columns], axis=1)))
+        return -np.sum(self.region.residual(self.view.of_own(own)) * slope, axis=1) / nonzero(squares(slope))
+
+    def aligned(self, raw: Array) -> Array:
+        """With a small shift undone in the modelled region. Both the model and the guards read this."""
+        if not self.most_shift:
+            return raw
+        shifts = np.clip(self.shifts(raw), -self.most_shift, self.most_shift)
+        columns = self.view.columns
+        aligned = raw.copy()
+        aligned[:, columns] = shifted(self.axis[columns], raw[:, columns], -shifts[:, None])
+        return aligned
+
+    def statistics(self, raw: Array, values: Array) -> Array:
+        """(n, 5), in the order of STATISTICS, of aligned spectra and the model's values for them."""
+        seen = self.view.of(raw)
+        z = self.region.scores(seen) / self.spread
+        outside = self.outside.residual(self.outside_view.of(raw)) / self.tolerance
         return np.column_stack(
             [
-                1 / len(self.inputs) + np.sum(rowwise(z, self.precision) * z, axis=1),
-                self.region.residual(trace.preprocessed),
-                self.outside.residual(raw[:, self.outside_columns]),
-                np.maximum(closeness.min(axis=1) + np.sum(z * z, axis=1), 0),
-                (np.log(nonzero(trace.size)) - rowwise(_amplitude_terms(trace), self.amplitude)) ** 2,
+                (1 + squares(z)) / len(self.inputs),
+                squares(self.region.residual(seen)),
+                np.max(outside * outside, axis=1, initial=0),
+                nearest(z, self.inputs),
+                (values - self.line.predict(z)) ** 2,
             ]
         )
 
+    def second_estimate(self, raw: Array) -> Array:
+        return self.line.predict(self.region.scores(self.view.of(raw)) / self.spread)
 
-def fit_guards(pipeline: Pipeline, data: Training, components: int) -> Guards:
-    trace = pipeline.trace(data.raw)
-    inner = np.arange(EDGE_POINTS, len(data.axis) - EDGE_POINTS)
-    outside = np.setdiff1d(inner, pipeline.preprocessor.columns)
-    terms = _amplitude_terms(trace)
-    sizes = nonzero(np.linalg.norm(terms, axis=0))
-    return Guards(
-        inputs=trace.inputs,
-        precision=np.linalg.pinv(trace.inputs.T @ trace.inputs, hermitian=True).astype(np.float64),
-        region=_subspace(trace.preprocessed, components),
-        outside_columns=outside,
-        outside=_subspace(data.raw[:, outside], components),
-        amplitude=np.linalg.lstsq(terms / sizes, np.log(nonzero(trace.size)), rcond=1e-9)[0] / sizes,
-    )
-
-
-def guard_components(data: Training) -> int:
-    return max(1, min(10, data.group_count // 4))
-
-
-def held_out_statistics(pipeline: Pipeline, data: Training) -> Array:
-    """Each spectrum's statistics under a pipeline and guards that never saw its group.
-
-    Limits set on the training spectra's own statistics would flag a large share of good spectra.
-    """
-    statistics = np.empty((len(data.y), len(STATISTICS)))
-    for train in k_folds(data.groups, data.y, 10):
-        part = data.take(train)
-        unseen = data.raw[~train]
-        refitted = fit_pipeline(pipeline.method, part)
-        guards = fit_guards(refitted, part, guard_components(data))
-        statistics[~train] = guards.statistics(unseen, refitted.trace(unseen))
-    return statistics
-
-
-def _subspace(x: Array, components: int) -> Subspace:
-    centre = x.mean(axis=0)
-    count = min(components, x.shape[1] // 2)
-    return Subspace(centre, principal_axes(x - centre, count) if count else np.zeros((x.shape[1], 0)))
-
-
-def _amplitude_terms(trace: Trace) -> Array:
-    return np.column_stack([np.ones(len(trace.value)), trace.value, trace.scores])
+    def unexplained(self, raw: Array) -> Array:
+        """The residual spectra in absorbance, (n, p). They are NaN where no guard looks."""
+        raw = self.aligned(raw)
+        residuals = np.full(raw.shape, np.nan)
+        for view, known in ((self.view, self.region), (self.outside_view, self.outside)):
+            residuals[:, view.columns] = known.residual(view.of(raw))
+        return residuals

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import PurePath
 
 import numpy as np
@@ -40,6 +41,12 @@ class Library:
         known = np.array([(standard.value, *standard.constituents) for standard in chosen])
         groups = np.unique([standard.group for standard in chosen], return_inverse=True)[1]
         return Training(self.axis, self.raw[self.rows("train")], known, groups)
+
+    def take(self, rows: Mask) -> "Library":
+        standards = tuple(compress(self.standards, rows))
+        return replace(
+            self, raw=self.raw[rows], standards=standards, measurements=tuple(compress(self.measurements, rows))
+        )
 
     def with_test_groups(self, groups: set[str]) -> "Library":
         moved = (replace(s, split="test") if s.split == "train" and s.group in groups else s for s in self.standards)

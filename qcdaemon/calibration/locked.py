@@ -1,12 +1,15 @@
 """A finished calibration: what a .qcal file holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
 
+from qcdaemon.calibration.guard_limits import fit_guards
+from qcdaemon.calibration.guard_trials import try_guards
+from qcdaemon.calibration.guards import Guards
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.chemometrics.pls import fit_pls, vip
@@ -32,8 +35,25 @@ class Calibration:
 
     @cached_property
     def serials(self) -> frozenset[str]:
-        """Of the spectrometers that it was built on, where its files record one."""
-        return frozenset(filter(None, map(serial_of, self.library.measurements)))
+        """Of the spectrometers that it was built on or moved to, where its files record one."""
+        rows = zip(self.library.standards, self.library.measurements, strict=True)
+        return frozenset(serial_of(measurement) for standard, measurement in rows if not standard.moved) - {""}
+
+    @cached_property
+    def tested(self) -> Validation:
+        """The validation, with the guards' test of themselves. A format 1 file has none, so it is made now."""
+        if self.validation.guard_trials:
+            return self.validation
+        return replace(self.validation, guard_trials=try_guards(self.predictor, self.library.training()))
+
+    @cached_property
+    def current_guards(self) -> Guards:
+        """To explain a spectrum with. For a format 1 file they are fitted now, and raise no flag."""
+        predictor = self.predictor
+        if isinstance(predictor.guards, Guards):
+            return predictor.guards
+        data = self.library.training()
+        return fit_guards(data, predictor.modelled, data.y, predictor.uncertainty).guards
 
     @cached_property
     def envelope(self) -> Envelope:

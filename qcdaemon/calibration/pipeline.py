@@ -152,3 +152,7 @@ def fit_pipeline(method: Method, data: Training) -> Pipeline:
 
 def average(pipelines: tuple[Pipeline, ...], raw: Array) -> Array:
     return sum((pipeline.trace(raw).value for pipeline in pipelines), np.zeros(len(raw))) / len(pipelines)
+
+
+def modelled_columns(pipelines: tuple[Pipeline, ...]) -> Indices:
+    return np.unique(np.concatenate([pipeline.preprocessor.columns for pipeline in pipelines]))

@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from qcdaemon.calibration.acquisition import Acquisition, covers, on_axis
+from qcdaemon.calibration.format1_guards import Format1Guards
 from qcdaemon.calibration.guards import STATISTICS, Guards
-from qcdaemon.calibration.pipeline import Pipeline, average
+from qcdaemon.calibration.pipeline import Pipeline, average, modelled_columns
 from qcdaemon.chemometrics.algebra import nonzero
 from qcdaemon.records.calibrations import Uncertainty
-from qcdaemon.records.spectra import Array, Flag, Indices, Prediction, Spectrum
+from qcdaemon.records.spectra import Array, Flag, Indices, Mask, Prediction, Spectrum
 
 RANGE_MARGIN = 0.05  # of the calibrated span
 _ROWS_AT_ONCE = 64
@@ -21,12 +22,12 @@ _ROWS_AT_ONCE = 64
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """The average of one or more pipelines, guarded by the leading one's guards."""
+    """The average of one or more pipelines, with its guards."""
 
     axis: Array
     acquisition: Acquisition
     pipelines: tuple[Pipeline, ...]
-    guards: Guards
+    guards: Guards | Format1Guards
     limits: Array  # in the order of STATISTICS
     low: float
     high: float
@@ -34,7 +35,7 @@ class Predictor:
 
     @cached_property
     def modelled(self) -> Indices:
-        return np.unique(np.concatenate([pipeline.preprocessor.columns for pipeline in self.pipelines]))
+        return modelled_columns(self.pipelines)
 
     @cached_property
     def _read(self) -> Indices:
@@ -62,9 +63,16 @@ class Predictor:
 
     def evaluate(self, raw: Array) -> tuple[Array, Array]:
         """Concentrations (n,) and guard statistics (n, 5) of spectra on the axis."""
-        trace = self.pipelines[0].trace(raw)
-        values = average(self.pipelines, raw) if len(self.pipelines) > 1 else trace.value
-        return values, self.guards.statistics(raw, trace)
+        raw = self.guards.aligned(raw)
+        values = average(self.pipelines, raw)
+        return values, self.guards.statistics(raw, values)
+
+    def screen(self, raw: Array) -> tuple[Array, Mask]:
+        """Concentrations (n,), and whether each is flagged."""
+        values, statistics = self.evaluate(raw)
+        return values, np.array(
+            [bool(self.with_flags(*row).flags) for row in zip(values.tolist(), statistics, strict=True)]
+        )
 
     def with_flags(self, value: float, statistics: Array, mismatch: str = "") -> Prediction:
         """One value, with its uncertainty and the flags that it and its guard statistics raise."""

@@ -33,12 +33,16 @@ def upgrade(document: Document, arrays: Arrays) -> None:
 
 
 def _from_1_to_2(document: Document, arrays: Arrays) -> None:
-    for pipeline in document["calibration"]["predictor"]["pipelines"]:
+    predictor, library, validation = (document["calibration"][part] for part in ("predictor", "library", "validation"))
+    for pipeline in predictor["pipelines"]:
         preprocessor = pipeline["preprocessor"]
         preprocessor["mean_spectrum"] = preprocessor.pop("reference")
-    for part in ("predictor", "library"):
-        document["calibration"][part]["acquisition"]["scans"] = None
-    document["calibration"]["validation"]["new_samples"] = []
+    predictor["guards"] |= {"type": "Format1Guards", "pipeline": predictor["pipelines"][0]}
+    predictor["acquisition"]["scans"] = None
+    library["acquisition"]["scans"] = None
+    for standard in (*library["standards"], *(estimate["standard"] for estimate in validation["estimates"])):
+        standard["moved"] = False
+    validation |= {"new_samples": [], "moved": "", "guard_trials": None}
 
 
 # By the format that each step starts from.

@@ -1,5 +1,7 @@
 """Small pieces of linear algebra that the methods share."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from qcdaemon.records.spectra import Array
@@ -37,6 +39,40 @@ def principal_axes(centred: Array, count: int) -> Array:
         vectors = centred.T @ vectors / np.sqrt(nonzero(variances))
     vectors[:, variances <= 1e-14 * variances[-1]] = 0
     return np.pad(vectors[:, ::-1], ((0, 0), (0, count - kept)))
+
+
+@dataclass(frozen=True, eq=False)
+class Subspace:
+    """A mean and its principal components."""
+
+    centre: Array
+    axes: Array
+
+    @classmethod
+    def of(cls, x: Array, components: int) -> "Subspace":
+        centre = x.mean(axis=0)
+        count = min(components, x.shape[1] // 2)
+        return cls(centre, principal_axes(x - centre, count) if count else np.zeros((x.shape[1], 0)))
+
+    def scores(self, x: Array) -> Array:
+        return rowwise(x - self.centre, self.axes)
+
+    def across(self, change: Array) -> Array:
+        """The part of a change that the components cannot follow."""
+        return change - rowwise(rowwise(change, self.axes), self.axes.T)
+
+    def residual(self, x: Array) -> Array:
+        return self.across(np.ascontiguousarray(x) - self.centre)
+
+
+def squares(x: Array) -> Array:
+    return np.sum(x * x, axis=1)
+
+
+def nearest(x: Array, others: Array) -> Array:
+    """Each row's squared distance to the nearest of the others."""
+    closeness = squares(others) - 2 * rowwise(x, others.T)
+    return np.maximum(closeness.min(axis=1) + squares(x), 0)
 
 
 def nested_least_squares(inputs: Array, y: Array) -> Array:

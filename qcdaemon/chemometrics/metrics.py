@@ -27,6 +27,23 @@ def accuracy(y: Array, predicted: Array) -> Accuracy:
     )
 
 
+def robust_sd(values: Array) -> Array:
+    """Over the first axis, from the median absolute deviation."""
+    return 1.4826 * np.median(np.abs(values - np.median(values, axis=0)), axis=0)
+
+
+def point_noise(spectra: Array) -> Array:
+    """The SD of each point's own noise, (p,), from fourth differences, in which bands nearly cancel."""
+    sharp = np.diff(spectra, 4) / 70**0.5
+    return np.pad(robust_sd(sharp), 2, "edge")
+
+
+def robust_limit(values: Array, p: float) -> float:
+    """As `chi_squared_limit`, without the few values that are far above the rest."""
+    roots = np.cbrt(values)  # a χ² is nearly normal on this scale (Wilson and Hilferty)
+    return chi_squared_limit(values[roots <= np.median(roots) + 5 * robust_sd(roots)], p)
+
+
 def chi_squared_limit(values: Array, p: float) -> float:
     """The upper p point of the scaled χ² that has the values' mean and variance."""
     from scipy.special import chdtri

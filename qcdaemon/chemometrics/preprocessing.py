@@ -59,6 +59,21 @@ def savitzky_golay(x: Array, window: int, derivative: int) -> Array:
     return np.hstack([first, middle, last])
 
 
+def gaussian(x: Array, sigma: float) -> Array:
+    """Smoothed over `sigma` points. Each end is continued by its mirror image."""
+    half = min(int(3 * sigma + 0.5), x.shape[1] - 1)
+    weights = np.exp(-((np.arange(-half, half + 1) / sigma) ** 2) / 2)
+    weights /= weights.sum()
+    padded = np.pad(x, ((0, 0), (half, half)), "reflect")
+    return np.array([np.correlate(row, weights) for row in padded]).reshape(x.shape)
+
+
+def by_stretch(step: Callable[..., Array], x: Array, columns: Indices, *settings: float) -> Array:
+    """`x` holds these columns of the axis."""
+    stretches = np.split(x, np.flatnonzero(np.diff(columns) > 1) + 1, axis=1)
+    return np.hstack([step(stretch, *settings) for stretch in stretches])
+
+
 def within(axis: Array, regions: Sequence[Region]) -> Mask:
     """The points inside any region; all points if there is none."""
     inside = [(axis >= min(region)) & (axis <= max(region)) for region in regions]
@@ -82,14 +97,10 @@ class Preprocessor:
                     x, divisor = snv(x)
                 size = size * divisor
             elif name == "detrend":
-                x = self._by_stretch(detrend, x)
+                x = by_stretch(detrend, x, self.columns)
             else:
-                x = self._by_stretch(savitzky_golay, x, int(window), _FILTERS[name])
+                x = by_stretch(savitzky_golay, x, self.columns, int(window), _FILTERS[name])
         return x, size if normalises(self.steps) else x.std(axis=1)
-
-    def _by_stretch(self, step: Callable[..., Array], x: Array, *settings: int) -> Array:
-        stretches = np.split(x, np.flatnonzero(np.diff(self.columns) > 1) + 1, axis=1)
-        return np.hstack([step(stretch, *settings) for stretch in stretches])
 
 
 def fit_preprocessor(axis: Array, raw: Array, regions: Sequence[Region], steps: tuple[str, ...]) -> Preprocessor:

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from qcdaemon.quality.agreement import MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
-from qcdaemon.quality.limits import limits_of
+from qcdaemon.quality.limits import Limits, limits_of
 from qcdaemon.records.batches import Specification
-from qcdaemon.records.calibrations import Estimate, Gate, Standard, Validation
+from qcdaemon.records.calibrations import Estimate, Gate, GuardTrials, Standard, Validation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import some
@@ -18,6 +18,7 @@ MAX_PERMUTATION_P = 0.01
 MIN_CHALLENGES = 6
 CHALLENGE_REACH = 0.17  # "about 80% to about 120%" of the limits' middle must reach at least this far each way
 CHALLENGE_WINDOW = 0.30  # samples farther from the middle belong to another product
+MOST_UNFLAGGED_MOVE = 0.75  # of the limits' width
 WAIVABLE = "specificity"
 
 
@@ -51,6 +52,7 @@ def product_gates(validation: Validation, specification: Specification) -> list[
             "Calibrate with more or stronger samples, better reference values, or another recipe.",
         ),
         _specificity(validation, challenges, (low + high) / 2, false_pass),
+        *([_guards(validation.guard_trials, factor, limits)] if validation.guard_trials else []),
         *([_agreement(validation, default_margin(limits))] if validation.new_samples else []),
     ]
 
@@ -89,12 +91,25 @@ def pass_window(validation: Validation, specification: Specification) -> tuple[f
     return low, high
 
 
+def _guards(trials: GuardTrials, factor: float, limits: Limits) -> Gate:
+    move = trials.move * factor
+    most = MOST_UNFLAGGED_MOVE * limits.width
+    return Gate(
+        "guards",
+        move <= most,
+        f"A foreign band at {trials.position:.0f} moves the result by {move:.3g} {limits.unit} before it is flagged; "
+        f"at most {most:.3g} is allowed.",
+        "Blanks or dirty spectra among the standards disarm the guards. `qcdaemon calibrate --from` builds it again "
+        "without them; if that does not help, measure cleaner standards.",
+    )
+
+
 def _agreement(validation: Validation, margin: float) -> Gate:
-    """If the instrument has changed, a candidate fits its old data well and still reads the new samples wrongly."""
+    """Of a moved calibration: it could fit its old data well, and still read the latest samples wrongly."""
     no_time = datetime.min.replace(tzinfo=UTC)
     pairs = [pair_of(s.name, no_time, s.found, s.known, validation.uncertainty, "") for s in validation.new_samples]
     latest = pairs[-MIN_PAIRS:]
-    remedy = "Add AAS results for more batches. If the instrument has changed, measure a new calibration set."
+    remedy = "Check the new samples' values, and add more that were measured with the instrument as it is now."
     if len(latest) < 2:
         return Gate("agreement", False, "One new sample cannot show a bias.", remedy)
     found = spread(latest)

@@ -33,6 +33,7 @@ class Standard:
     split: str
     product: str = ""
     constituents: tuple[float, ...] = ()
+    moved: bool = False  # its spectra were changed to look like those of a later crystal or instrument
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,27 @@ class Permutations:
 
 @dataclass(frozen=True)
 class NewSample:
-    """One that a candidate added to the older calibration's data, as predicted with its batch left out."""
+    """One that moved an older calibration, as predicted with its group left out."""
 
     name: str
     known: float
     found: float
+
+
+@dataclass(frozen=True)
+class AgeingTrial:
+    change: str
+    flagged: float  # the share of the spectra
+    move: float  # of their results, root mean square
+
+
+@dataclass(frozen=True)
+class GuardTrials:
+    """What the guards made of changes that were planted in the calibration's own spectra."""
+
+    move: float  # the most that a foreign band moved a result with no flag
+    position: float  # of that band
+    ageing: tuple[AgeingTrial, ...]
 
 
 @dataclass(frozen=True)
@@ -108,6 +125,8 @@ class Validation:
     left_out: tuple[str, ...]
     ranking: tuple[tuple[str, float], ...]  # the best candidates and their RMSECV during tuning
     new_samples: tuple[NewSample, ...] = ()  # in order of measurement
+    moved: str = ""  # from which calibration, and how its spectra were changed
+    guard_trials: GuardTrials | None = None  # format 1 has none stored
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from statistics import fmean
 import numpy as np
 from markupsafe import Markup
 
+from qcdaemon.chemometrics.metrics import robust_sd
 from qcdaemon.records.calibrations import Comparison, Estimate, Gate, ModelDetails, Standard, Validation
 from qcdaemon.records.spectra import Array, Flag
 from qcdaemon.reporting.batch import influence_chart
@@ -74,7 +75,7 @@ def _samples(estimates: Sequence[Estimate]) -> list[_Sample]:
 def _suspects(samples: list[_Sample]) -> list[_Sample]:
     """An ordinary spectrum with an extraordinary error points at the reference. The SD is robust to those errors."""
     errors = np.array([sample.error for sample in samples])
-    sd = 1.4826 * np.median(np.abs(errors - np.median(errors)))
+    sd = robust_sd(errors)
     return sorted((s for s in samples if abs(s.error) > SUSPECT_SDS * sd and not s.flags), key=lambda s: -abs(s.error))
 
 

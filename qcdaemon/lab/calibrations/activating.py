@@ -34,7 +34,7 @@ class Suitability:
 
 
 def suitability(calibration: Calibration, specification: Specification) -> Suitability:
-    gates = product_gates(calibration.validation, specification)
+    gates = product_gates(calibration.tested, specification)
     if failed(gates, waived=True):
         return Suitability(specification, gates, "")
     limits, (low, high) = limits_of(specification), pass_window(calibration.validation, specification)
@@ -123,7 +123,7 @@ def _faults(lab: Lab, calibration: Calibration, specification: Specification, wa
     if calibration.validation.simulated and not lab.settings.site.simulated:
         return ["It was made from simulated spectra, and is only for a practice site: `simulated = true` under [site]."]
     faults = []
-    for gate in failed(product_gates(calibration.validation, specification), waived):
+    for gate in failed(product_gates(calibration.tested, specification), waived):
         fault = f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
         if gate.name == WAIVABLE:
             fault += f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from qcdaemon.calibration.building import Progress, build
+from qcdaemon.calibration.building import build
+from qcdaemon.calibration.fitting import Progress
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import lock, unlock

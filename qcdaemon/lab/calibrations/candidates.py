@@ -8,7 +8,8 @@ from statistics import fmean
 import numpy as np
 
 from qcdaemon.calibration.acquisition import on_axis
-from qcdaemon.calibration.building import Progress, build
+from qcdaemon.calibration.building import build
+from qcdaemon.calibration.fitting import Progress
 from qcdaemon.calibration.left_out import left_out_values
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.locked import Calibration

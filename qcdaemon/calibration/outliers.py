@@ -1,0 +1,54 @@
+"""Finding training spectra that are grossly unlike the rest, such as a blank or a dirty crystal's.
+
+Left in, they would teach the guards that such spectra are normal.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qcdaemon.calibration.guard_limits import most_components, view_of
+from qcdaemon.calibration.library import MIN_GROUPS, Library
+from qcdaemon.calibration.recipe import Recipe
+from qcdaemon.chemometrics.algebra import Subspace, nonzero, squares
+from qcdaemon.chemometrics.metrics import robust_sd
+from qcdaemon.chemometrics.preprocessing import normalises, snv, within
+from qcdaemon.records.spectra import Array, Mask
+
+CORE = 0.75  # the share of the spectra that is taken to be sound
+GROSS = 8.0  # times the usual residual
+_ROUNDS = 4
+
+
+def without_gross_outliers(library: Library, recipe: Recipe) -> Library:
+    """They are listed with all else that was left out."""
+    data = library.training()
+    regions = [choices.regions for choices in recipe.pipeline] or [recipe.regions]
+    columns = np.flatnonzero(np.any([within(data.axis, own) for own in regions], axis=0))
+    seen = view_of(data.axis, columns).of(data.raw)
+    if recipe.search or any(normalises(choices.preprocessing) for choices in recipe.pipeline):
+        seen = snv(seen)[0]
+    is_gross = gross_outliers(seen, most_components(data))
+    if not is_gross.any() or len(np.unique(data.groups[~is_gross])) < MIN_GROUPS:
+        return library
+    rows = np.flatnonzero(library.rows("train"))[is_gross]
+    cause = "A spectrum is grossly unlike the others, as a blank's or a dirty crystal's is."
+    notes = tuple(f"{library.standards[row].sample_id}: {cause}" for row in rows)
+    kept = library.take(~np.isin(np.arange(len(library.raw)), rows))
+    return replace(kept, left_out=(*library.left_out, *notes))
+
+
+def gross_outliers(x: Array, components: int) -> Mask:
+    """Those far from the principal components of the most ordinary rows, as in ROBPCA (Hubert and others, 2005).
+
+    A few odd rows make a component of their own, on which they stand out. So the ordinary rows are found in rounds.
+    """
+    core = np.ones(len(x), dtype=bool)
+    for _ in range(_ROUNDS):
+        known = Subspace.of(x[core], components)
+        distances = np.sqrt(squares(known.residual(x)))
+        scores = known.scores(x)
+        offsets = np.abs(scores - np.median(scores, axis=0)) / nonzero(robust_sd(scores))
+        oddness = np.maximum(offsets.max(axis=1), distances / nonzero(np.median(distances)))
+        core = oddness <= np.quantile(oddness, CORE)
+    return distances > GROSS * max(np.quantile(distances, CORE), 1e-4 * np.median(np.sqrt(squares(x))))
