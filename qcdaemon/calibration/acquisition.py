@@ -10,6 +10,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array, Kind, Spectrum
 
 MAX_POINTS = 20_000
+EDGE_POINTS = 2  # at each end. No guard reads them, so that a slightly shifted grid still covers all that is read.
 _SAME_POINT = 0.05  # of a step: an axis that ends this close still covers the point
 _WIDEST_GAP = 1.6  # steps
 

@@ -1,6 +1,8 @@
 """From a library and a recipe to a validated calibration."""
 
-from collections.abc import Container
+from collections.abc import Callable, Container
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -8,19 +10,19 @@ from threadpoolctl import threadpool_limits
 from qcdaemon.calibration import protocol
 from qcdaemon.calibration.fitting import OUTER_FOLDS, Progress, fit_recipe, nested_predictions, plain_pls
 from qcdaemon.calibration.folds import Prepared
-from qcdaemon.calibration.guard_limits import fit_guards
+from qcdaemon.calibration.guard_limits import Guarding, fit_guards
 from qcdaemon.calibration.guard_trials import try_guards
 from qcdaemon.calibration.library import Library, groups_also_trained
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.outliers import without_gross_outliers
-from qcdaemon.calibration.pipeline import average, modelled_columns
+from qcdaemon.calibration.pipeline import Pipeline, average, modelled_columns
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.calibration.recipe import Choices, Recipe
 from qcdaemon.chemometrics.metrics import accuracy, fit_uncertainty
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import fit_preprocessor, within
 from qcdaemon.chemometrics.splitting import group_means, kennard_stone
-from qcdaemon.records.calibrations import Accuracy, Estimate, Validation
+from qcdaemon.records.calibrations import Accuracy, Estimate, Uncertainty, Validation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Array
 
@@ -29,20 +31,40 @@ MIN_REGION_POINTS = 5
 STAGES = OUTER_FOLDS + 5
 
 
-def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lambda stage: None) -> Calibration:
-    import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """How each training spectrum fares when its group is left out, and what follows from that."""
 
+    values: Array
+    uncertainty: Uncertainty
+    guarding: Guarding
+
+
+Retest = Callable[[tuple[Pipeline, ...], HeldOut], HeldOut]
+
+
+def build(library: Library, recipe: Recipe, unit: str, progress: Progress = lambda stage: None) -> Calibration:
     _require_regions(library.axis, recipe)
-    # On matrices this small, threads cost more than they save, and one thread makes the result repeatable.
-    with threadpool_limits(1):
+    with one_thread():
         library = without_gross_outliers(library, recipe)
         if not library.rows("test").any():
             choices = recipe.pipeline[0] if recipe.pipeline else Choices(regions=recipe.regions)
             library = _set_test_aside(library, choices)
-        return _build(library, recipe, unit, progress)
+        return fit_and_validate(library, recipe, unit, progress)
 
 
-def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> Calibration:
+def one_thread() -> AbstractContextManager[object]:
+    """On matrices this small, threads cost more than they save, and one thread makes the result repeatable."""
+    import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
+
+    return threadpool_limits(1)
+
+
+def fit_and_validate(
+    library: Library, recipe: Recipe, unit: str, progress: Progress, retest: Retest | None = None
+) -> Calibration:
+    """Of a library that is ready. `retest` gives a harder test of some training rows than cross-validation does."""
+    _require_regions(library.axis, recipe)
     data = library.training()
     if len(np.unique(data.y)) < 3:
         raise Refusal("the training rows have fewer than three different values. Add samples across the range.")
@@ -50,24 +72,28 @@ def _build(library: Library, recipe: Recipe, unit: str, progress: Progress) -> C
     fitted = fit_recipe(recipe, data)
     leading = fitted.pipelines[0]
     predicted = nested_predictions(recipe, data, progress)
-    cross_validation = accuracy(data.y, predicted)
 
     progress("Setting the guards' limits")
     uncertainty = fit_uncertainty(data.y, predicted - data.y, data.group_count)
-    guarding = fit_guards(data, modelled_columns(fitted.pipelines), predicted, uncertainty)
+    held_out = HeldOut(
+        predicted, uncertainty, fit_guards(data, modelled_columns(fitted.pipelines), predicted, uncertainty)
+    )
+    if retest:
+        held_out = retest(fitted.pipelines, held_out)
+    cross_validation = accuracy(data.y, held_out.values)
     predictor = Predictor(
         axis=data.axis,
         acquisition=library.acquisition,
         pipelines=fitted.pipelines,
-        guards=guarding.guards,
-        limits=guarding.limits,
+        guards=held_out.guarding.guards,
+        limits=held_out.guarding.limits,
         low=float(data.y.min()),
         high=float(data.y.max()),
-        uncertainty=uncertainty,
+        uncertainty=held_out.uncertainty,
     )
     values, statistics = predictor.evaluate(library.raw)
-    values[library.rows("train")] = predicted
-    statistics[library.rows("train")] = guarding.held_out
+    values[library.rows("train")] = held_out.values
+    statistics[library.rows("train")] = held_out.guarding.statistics
 
     progress("Comparing with plain PLS")
     plain, plain_fit = plain_pls(leading.method, data)

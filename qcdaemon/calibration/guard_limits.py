@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from qcdaemon.calibration.acquisition import EDGE_POINTS
 from qcdaemon.calibration.ageing import CARBON_DIOXIDE_REGIONS, is_mid_infrared
 from qcdaemon.calibration.folds import out_of_fold
 from qcdaemon.calibration.guards import STATISTICS, Guards, View
@@ -31,17 +32,18 @@ HEADROOM = 1.7  # times the usual limit on the residual
 OUTSIDE_SHARE = 0.15  # of the analyte's own signal
 OUTSIDE_SDS = 12.0  # of a point's noise
 LEAST_GAP = 3.0  # SDs of the scores
-EDGE_POINTS = 2  # not read, so that a slightly shifted grid still covers all that is
 
 
 @dataclass(frozen=True, eq=False)
 class Guarding:
     guards: Guards
     limits: Array  # in the order of STATISTICS
-    held_out: Array  # (n, 5): each training spectrum's statistics under guards that never saw its group
+    statistics: Array  # (n, 5): each training spectrum's statistics under guards that never saw its group
 
 
-def fit_guards(data: Training, modelled: Indices, predicted: Array, uncertainty: Uncertainty) -> Guarding:
+def fit_guards(
+    data: Training, modelled: Indices, predicted: Array, uncertainty: Uncertainty, folds: int = 10
+) -> Guarding:
     """`predicted` are the model's cross-validated values for the training spectra."""
     view = view_of(data.axis, modelled)
     outside_view = view_of(data.axis, _outside_columns(data.axis, modelled))
@@ -71,7 +73,7 @@ def fit_guards(data: Training, modelled: Indices, predicted: Array, uncertainty:
 
     held_out = np.empty((len(data.y), len(STATISTICS)))
     shifts = np.empty(len(data.y))
-    for train in k_folds(data.groups, data.y, 10):
+    for train in k_folds(data.groups, data.y, folds):
         guards = fitted(train)
         held_out[~train] = guards.statistics(data.raw[~train], predicted[~train])
         shifts[~train] = guards.shifts(data.raw[~train])

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from qcdaemon.calibration.acquisition import Acquisition, common_axis, on_axis, usual_acquisition
+from qcdaemon.calibration.acquisition import EDGE_POINTS, Acquisition, common_axis, on_axis, usual_acquisition
 from qcdaemon.calibration.pipeline import Training
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.formats.standards import UnusedRow
@@ -42,10 +42,28 @@ class Library:
         groups = np.unique([standard.group for standard in chosen], return_inverse=True)[1]
         return Training(self.axis, self.raw[self.rows("train")], known, groups)
 
-    def take(self, rows: Mask) -> "Library":
-        standards = tuple(compress(self.standards, rows))
+    def without(self, training_rows: Mask, cause: str) -> "Library":
+        """These are listed with all else that was left out."""
+        kept = np.ones(len(self.raw), dtype=bool)
+        kept[self.rows("train")] = ~training_rows
+        notes = [f"{standard.sample_id}: {cause}" for standard in compress(self.standards, ~kept)]
         return replace(
-            self, raw=self.raw[rows], standards=standards, measurements=tuple(compress(self.measurements, rows))
+            self,
+            raw=self.raw[kept],
+            standards=tuple(compress(self.standards, kept)),
+            measurements=tuple(compress(self.measurements, kept)),
+            left_out=(*self.left_out, *dict.fromkeys(notes)),
+        )
+
+    def joined(self, later: "Library") -> "Library":
+        """On the same axis. New spectra are then to be measured as the later ones were."""
+        return replace(
+            later,
+            raw=np.vstack([self.raw, later.raw]),
+            standards=self.standards + later.standards,
+            measurements=self.measurements + later.measurements,
+            simulated=self.simulated or later.simulated,
+            left_out=self.left_out + later.left_out,
         )
 
     def with_test_groups(self, groups: set[str]) -> "Library":
@@ -53,8 +71,16 @@ class Library:
         return replace(self, standards=tuple(moved))
 
 
-def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: Sequence[UnusedRow] = ()) -> Library:
-    """Pair spectra with standards. Whatever cannot be used is listed, never dropped silently."""
+def gather(
+    spectra: Sequence[Spectrum],
+    standards: Sequence[Standard],
+    unused: Sequence[UnusedRow] = (),
+    like: Library | None = None,
+) -> Library:
+    """Pair spectra with standards. Whatever cannot be used is listed, never dropped silently.
+
+    Spectra that are to join another library must be `like` its own, but for their number of scans.
+    """
     _require_groups_apart(standards)
     by_id = {id_key(standard.sample_id): standard for standard in standards}
     listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
@@ -71,7 +97,9 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
     if len(pairs) > MAX_SPECTRA:
         raise Refusal(f"{len(pairs)} spectra are over the limit of {MAX_SPECTRA}. Calibrate on a selection.")
     acquisition = usual_acquisition(training)
-    axis = common_axis(training)
+    if like and like.acquisition.kind:
+        acquisition = replace(like.acquisition, scans=acquisition.scans)
+    axis = like.axis if like else common_axis(training)
 
     measured = {id_key(s.sample_id) for s in spectra}
     notes = [f'{row.sample_id}: its split is "{row.split}"' for row in unused]
@@ -79,7 +107,7 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
     notes += [f"{key}: it has no reference row" for key in sorted(measured - listed)]
     kept: dict[object, tuple[Spectrum, Standard, Array]] = {}
     for spectrum, standard in pairs:
-        row = on_axis(spectrum, axis)
+        row = _with_its_ends(on_axis(spectrum, axis)) if like else on_axis(spectrum, axis)
         # Hand-made files can share a time, and a sample's replicates never share their values.
         key = (standard.sample_id, row.tobytes())
         fault = acquisition.mismatch(spectrum) or _fault(row)
@@ -96,12 +124,12 @@ def gather(spectra: Sequence[Spectrum], standards: Sequence[Standard], unused: S
         if standard.split == "challenge" and row.tobytes() in trained:
             raise Refusal(f"{spectrum.source} is a copy of a training spectrum. A challenge sample must be a new one.")
     groups = {standard.group for _, standard, _ in kept.values() if standard.split == "train"}
-    if len(groups) < MIN_GROUPS:
+    if len(groups) < MIN_GROUPS and not like:
         causes = f" Left out: {some(notes, 3)}" if notes else ""
         raise Refusal(f"a calibration needs {MIN_GROUPS} or more training groups, and there are {len(groups)}.{causes}")
     return Library(
         axis=axis,
-        raw=np.array([row for _, _, row in kept.values()]),
+        raw=np.array([row for _, _, row in kept.values()]).reshape(-1, len(axis)),
         standards=tuple(standard for _, standard, _ in kept.values()),
         measurements=tuple(spectrum.measurement or "" for spectrum, _, _ in kept.values()),
         acquisition=acquisition,
@@ -128,6 +156,11 @@ def _with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence
                 f"Give {stem} a row, or end every file's name with a counter, as in {spectrum.sample_id}.0.csv."
             )
     return [replace(s, sample_id=numbered[s]) if s in numbered else s for s in spectra]
+
+
+def _with_its_ends(row: Array) -> Array:
+    """Another instrument's grid may stop a point or two short. No guard reads those."""
+    return np.where(np.isnan(row), np.pad(row[EDGE_POINTS:-EDGE_POINTS], EDGE_POINTS, "edge"), row)
 
 
 def _fault(row: Array) -> str:

@@ -3,8 +3,6 @@
 Left in, they would teach the guards that such spectra are normal.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from qcdaemon.calibration.guard_limits import most_components, view_of
@@ -21,7 +19,6 @@ _ROUNDS = 4
 
 
 def without_gross_outliers(library: Library, recipe: Recipe) -> Library:
-    """They are listed with all else that was left out."""
     data = library.training()
     regions = [choices.regions for choices in recipe.pipeline] or [recipe.regions]
     columns = np.flatnonzero(np.any([within(data.axis, own) for own in regions], axis=0))
@@ -29,13 +26,9 @@ def without_gross_outliers(library: Library, recipe: Recipe) -> Library:
     if recipe.search or any(normalises(choices.preprocessing) for choices in recipe.pipeline):
         seen = snv(seen)[0]
     is_gross = gross_outliers(seen, most_components(data))
-    if not is_gross.any() or len(np.unique(data.groups[~is_gross])) < MIN_GROUPS:
+    if len(np.unique(data.groups[~is_gross])) < MIN_GROUPS:
         return library
-    rows = np.flatnonzero(library.rows("train"))[is_gross]
-    cause = "A spectrum is grossly unlike the others, as a blank's or a dirty crystal's is."
-    notes = tuple(f"{library.standards[row].sample_id}: {cause}" for row in rows)
-    kept = library.take(~np.isin(np.arange(len(library.raw)), rows))
-    return replace(kept, left_out=(*library.left_out, *notes))
+    return library.without(is_gross, "A spectrum is grossly unlike the others, as a blank's or a dirty crystal's is.")
 
 
 def gross_outliers(x: Array, components: int) -> Mask:

@@ -20,7 +20,7 @@ from qcdaemon.cli.base import (
     report_done,
 )
 from qcdaemon.cli.identity import Identity, identity_options
-from qcdaemon.records.errors import about
+from qcdaemon.records.errors import Refusal, about
 from qcdaemon.records.system import now
 from qcdaemon.records.words import printable, some
 
@@ -30,26 +30,45 @@ if TYPE_CHECKING:
 
 
 @cli.command()
-@click.argument("spectra", nargs=-1, required=True, type=PATH)
-@click.argument("reference", type=PATH)
-@click.option("--unit", required=True, help="Of the reference values, such as mg/mL.")
+@click.argument("files", nargs=-1, type=PATH, metavar="SPECTRA... REFERENCE")
+@click.option("--unit", help="Of the reference values, such as mg/mL. With --from, it is the old calibration's.")
 @click.option("--out", required=True, type=PATH, metavar="F.qcal", help="The validation report is written to F.html.")
-@click.option("--recipe", default="iron-atr", show_default=True, help="iron-atr, paper, auto, or a TOML file.")
+@click.option(
+    "--recipe", help="iron-atr (the default, or with --from the old one's), pls, paper, auto, or a TOML file."
+)
+@click.option("--from", "start", type=PATH, metavar="OLD.qcal", help="Move this calibration by about ten new samples.")
 @json_option
-def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, recipe: str, as_json: bool) -> None:
+def calibrate(
+    files: tuple[Path, ...], unit: str | None, out: Path, recipe: str | None, start: Path | None, as_json: bool
+) -> None:
     """Build, validate and lock a calibration.
 
     SPECTRA is a folder, files or a wide table. REFERENCE has sample_id and value (as put on the crystal), and
-    optionally group, split (train, test, challenge) and product.
+    optionally group, split (train, test, challenge) and product. With --from and neither, the old calibration is
+    built again from its own data.
     """
     from qcdaemon.calibration.building import STAGES
+    from qcdaemon.calibration.qcal import load_calibration
     from qcdaemon.calibration.recipe import load_recipe
-    from qcdaemon.lab.calibrations.building import calibrate_files, winner_path
+    from qcdaemon.lab.calibrations.building import calibrate_files, calibrate_from, winner_path
+    from qcdaemon.quality.units import conversion
 
-    chosen = load_recipe(recipe)
+    if len(files) == 1 or not (files or start):
+        raise click.UsageError("Give SPECTRA and REFERENCE.")
+    if unit is None and not start:
+        raise click.UsageError("Missing option '--unit'.")
+    chosen = load_recipe(recipe) if recipe else None
     with progress_bar(STAGES) as progress:
-        calibration = calibrate_files(spectra, reference, unit, chosen, out, progress)
-    if chosen.search and not as_json:
+        if start:
+            old = load_calibration(start)
+            if unit and conversion(unit, old.unit) != 1:
+                raise Refusal(f"{start} is in {old.unit}. Give the new values in that unit, or with a unit column.")
+            calibration = calibrate_from(old, files[:-1], files[-1] if files else None, chosen, out, progress)
+        else:
+            chosen = chosen or load_recipe("iron-atr")
+            calibration = calibrate_files(files[:-1], files[-1], unit or "", chosen, out, progress)
+    is_search = chosen is not None and chosen.search
+    if is_search and not as_json:
         ranking = enumerate(calibration.validation.ranking, 1)
         print_table(
             ("Rank", "RMSECV while choosing", "Pipeline"), [(n, f"{rmse:#.4g}", text) for n, (text, rmse) in ranking]
@@ -57,7 +76,9 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
         click.echo(
             f"\nThe first {len(calibration.predictor.pipelines)} are averaged; their recipe is in {winner_path(out)}"
         )
-    show_calibration(calibration, out, as_json, recipe=winner_path(out) if chosen.search else recipe)
+    show_calibration(
+        calibration, out, as_json, recipe=winner_path(out) if is_search else recipe or calibration.validation.recipe
+    )
 
 
 @cli.command()
@@ -136,25 +157,20 @@ def list_calibrations(config: Path, as_json: bool) -> None:
 @cli.command()
 @click.option("--name", required=True, help="The active calibration to start from.")
 @click.option("--out", required=True, type=PATH, metavar="F.qcal", help="The comparison is written to F.html.")
+@click.option("--instrument", help="Needed if its pairs are from more than one.")
 @click.option("--include-flagged", is_flag=True, help="Also learn from flagged samples that have an AAS result.")
 @config_option
 @json_option
-def candidate(name: str, out: Path, include_flagged: bool, config: Path, as_json: bool) -> None:
-    """Build a candidate from a calibration's data and the AAS pairs since, and compare the two."""
+def candidate(name: str, out: Path, instrument: str | None, include_flagged: bool, config: Path, as_json: bool) -> None:
+    """Move a calibration by the AAS pairs since it was built, and compare the two."""
     from qcdaemon.calibration.building import STAGES
     from qcdaemon.lab.calibrations.candidates import build_candidate
 
     with progress_bar(STAGES) as progress:
-        built = build_candidate(open_lab(config), name, out, include_flagged, progress)
+        built = build_candidate(open_lab(config), name, out, include_flagged, progress, instrument)
     gates = [replace(gate, name=f"{fit.specification.code} {gate.name}") for fit in built.fits for gate in fit.gates]
-    (active, new), count = built.comparison.errors, len(built.comparison.rows)
-    show_calibration(
-        built.calibration, out, as_json, gates, new_pairs=count, active_percent=active, candidate_percent=new
-    )
+    show_calibration(built.calibration, out, as_json, gates)
     if not as_json:
-        click.echo(
-            f"Error on the {count} new pairs, each left out in turn: {new:.2f} %; the active one's: {active:.2f} %."
-        )
         click.echo("Nothing was activated.")
 
 
@@ -181,6 +197,12 @@ def show_calibration(
     v, gates = calibration.validation, product_gates or own_gates(calibration.validation)
     methods = [pipeline.method for pipeline in calibration.predictor.pipelines]
     middle = (v.low + v.high) / 2
+    if v.new_samples:
+        more |= {
+            "new_pairs": len(v.new_samples),
+            "active_percent": v.new_errors[0],
+            "candidate_percent": v.new_errors[1],
+        }
     if as_json:
         errors = {"rmsecv": v.cross_validation.rmse, "rmsep": v.test.rmse, "q2": v.cross_validation.r2}
         plain = {"pls_rmsecv": v.plain_cross_validation.rmse, "pls_rmsep": v.plain_test.rmse}
@@ -200,6 +222,13 @@ def show_calibration(
     click.echo(f"\nRange {v.low:.4g}–{v.high:.4g} {v.unit}; U is ±{v.uncertainty.at(middle):#.2g} at its middle.")
     if v.test_apart:
         click.echo(f"Some test rows share a group with training rows; without them RMSEP is {v.test_apart.rmse:#.3g}.")
+    if v.new_samples:
+        click.echo(f"{v.moved}\nError on the {len(v.new_samples)} new samples, each left out in turn: ", nl=False)
+        click.echo(f"{v.new_errors[1]:.2f} %; the old calibration's: {v.new_errors[0]:.2f} %.")
+    if trials := v.guard_trials:
+        click.echo(f"A planted foreign band moved a result by at most {trials.move:#.2g} {v.unit} with no flag.")
+        if brittle := [trial.change for trial in trials.ageing if trial.flagged > 0.1]:
+            click.echo(f"The guards would flag many good spectra with {' or '.join(brittle)}.")
     for gate in gates:
         if gate.passed:
             click.echo(f"Gate {gate.name}: met. {gate.finding}")

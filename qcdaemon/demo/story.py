@@ -115,7 +115,7 @@ class Demo:
             (control,) = control_states(lab, now())
             send_weekly_digest(lab, now())
         self.say(control.text)
-        active, new = candidate.comparison.errors
+        active, new = candidate.calibration.validation.new_errors
         gates = {gate.name for fit in candidate.fits for gate in fit.gates if not gate.passed}
         outcome = f"it fails the gate of {' and '.join(sorted(gates))}" if gates else "it meets the gates"
         self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; {outcome}")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
 
-from qcdaemon.quality.agreement import MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
+from qcdaemon.quality.agreement import IN_A_ROW, MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
 from qcdaemon.quality.limits import Limits, limits_of
 from qcdaemon.records.batches import Specification
 from qcdaemon.records.calibrations import Estimate, Gate, GuardTrials, Standard, Validation
@@ -36,7 +36,7 @@ def product_gates(validation: Validation, specification: Specification) -> list[
     def false_pass(known: float, found: float) -> bool:
         return not low <= known <= high and limits.clear(found * factor, validation.uncertainty.at(found) * factor)
 
-    return [
+    gates = [
         permutation,
         Gate(
             "range",
@@ -52,9 +52,12 @@ def product_gates(validation: Validation, specification: Specification) -> list[
             "Calibrate with more or stronger samples, better reference values, or another recipe.",
         ),
         _specificity(validation, challenges, (low + high) / 2, false_pass),
-        *([_guards(validation.guard_trials, factor, limits)] if validation.guard_trials else []),
-        *([_agreement(validation, default_margin(limits))] if validation.new_samples else []),
     ]
+    if validation.guard_trials:
+        gates.append(_guards(validation.guard_trials, factor, limits))
+    if validation.new_samples:
+        gates.append(_agreement(validation, id_key(specification.code), (low + high) / 2, default_margin(limits)))
+    return gates
 
 
 def own_gates(validation: Validation) -> list[Gate]:
@@ -104,22 +107,31 @@ def _guards(trials: GuardTrials, factor: float, limits: Limits) -> Gate:
     )
 
 
-def _agreement(validation: Validation, margin: float) -> Gate:
+def _agreement(validation: Validation, product: str, middle: float, margin: float) -> Gate:
     """Of a moved calibration: it could fit its old data well, and still read the latest samples wrongly."""
     no_time = datetime.min.replace(tzinfo=UTC)
-    pairs = [pair_of(s.name, no_time, s.found, s.known, validation.uncertainty, "") for s in validation.new_samples]
-    latest = pairs[-MIN_PAIRS:]
-    remedy = "Check the new samples' values, and add more that were measured with the instrument as it is now."
-    if len(latest) < 2:
-        return Gate("agreement", False, "One new sample cannot show a bias.", remedy)
-    found = spread(latest)
+    samples = [sample for sample in validation.new_samples if sample.known > 0]
+    own = [
+        s for s in samples if s.product == product or (not s.product and abs(s.known / middle - 1) <= CHALLENGE_WINDOW)
+    ]
+    if len(samples) < 2:
+        return Gate("agreement", False, "One new sample cannot show a bias.", "Add more.")
+    change = 100 * fmean(sample.by_old / sample.known - 1 for sample in samples)
+    if len(own) < IN_A_ROW and abs(change) > margin:  # the cause may be in another product, and not in the instrument
+        finding = (
+            f"It changes every result by about {-change:+.1f} %, and {len(own)} of the new samples are this product."
+        )
+        return Gate("agreement", False, finding, f"Add {IN_A_ROW} or more of each product.")
+    pairs = [pair_of(s.name, no_time, s.found, s.known, validation.uncertainty, s.product) for s in samples]
+    found = spread(pairs[-MIN_PAIRS:])
     finding = (
-        f"Each left out in turn, the latest {len(latest)} new samples are {found.bias:+.2f} ± {found.half_90:.2f} % "
-        f"off (90% interval); the margin is ±{margin:.2f} %."
+        f"Each left out in turn, the latest {len(pairs[-MIN_PAIRS:])} new samples are {found.bias:+.2f} ± "
+        f"{found.half_90:.2f} % off (90% interval); the margin is ±{margin:.2f} %."
     )
     agreement = assess(pairs, margin)
     if agreement.failures:
         finding += f" {agreement.reasons[0]}"
+    remedy = "Check the new samples' values, and add more that were measured with the instrument as it is now."
     return Gate("agreement", bias_is_inside(found, margin) and not agreement.failures, finding, remedy)
 
 

@@ -81,11 +81,13 @@ class Permutations:
 
 @dataclass(frozen=True)
 class NewSample:
-    """One that moved an older calibration, as predicted with its group left out."""
+    """One that moved an older calibration."""
 
     name: str
+    product: str
     known: float
-    found: float
+    found: float  # with its group left out
+    by_old: float  # by the older calibration
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,14 @@ class Validation:
     moved: str = ""  # from which calibration, and how its spectra were changed
     guard_trials: GuardTrials | None = None  # format 1 has none stored
 
+    @property
+    def new_errors(self) -> tuple[float, float]:
+        """The root mean square error on the new samples, in percent: the older calibration's, then this one's."""
+        samples = self.new_samples
+        size = math.hypot(*(sample.known for sample in samples)) / 100
+        by_old = math.hypot(*(sample.by_old - sample.known for sample in samples))
+        return by_old / size, math.hypot(*(sample.found - sample.known for sample in samples)) / size
+
 
 @dataclass(frozen=True)
 class Gate:
@@ -159,17 +169,3 @@ class ModelDetails:
     scores: Array
     coefficients: Array
     vip: Array
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """Each new sample: its name, its reference, and the active and the candidate calibrations' predictions."""
-
-    active_digest: str
-    rows: tuple[tuple[str, float, float, float], ...]
-
-    @property
-    def errors(self) -> tuple[float, float]:
-        """The root mean square error in percent: the active calibration's, then the candidate's."""
-        active, candidate = zip(*((a / known - 1, c / known - 1) for _, known, a, c in self.rows), strict=True)
-        return 100 * math.hypot(*active) / len(active) ** 0.5, 100 * math.hypot(*candidate) / len(active) ** 0.5

@@ -11,7 +11,7 @@ from qcdaemon.records.batches import BatchLine, Reading, Revision, Test
 from qcdaemon.records.calibrations import Envelope, Validation
 from qcdaemon.records.controls import Run
 from qcdaemon.records.doubts import Doubt
-from qcdaemon.records.spectra import Spectrum
+from qcdaemon.records.spectra import Array, Spectrum
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,15 @@ class Happening:
     other_test: int | None = None  # its number among the batch's tests
 
 
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """What the calibration cannot explain in a batch's spectra that have a high residual."""
+
+    x: Array
+    spectra: Array  # (n, p), NaN where no guard looks
+    cause: str  # of the largest
+
+
 @dataclass(frozen=True)
 class BatchReport:
     test: Test
@@ -45,6 +54,7 @@ class BatchReport:
     recent: tuple[BatchLine, ...]
     history: tuple[Happening, ...]  # oldest first
     runs: tuple[Run, ...]  # that vouch for its spectra
+    residuals: Residuals | None
     doubts: tuple[Doubt, ...]
 
 

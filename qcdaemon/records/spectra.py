@@ -66,6 +66,11 @@ class Flag(StrEnum):
     def meaning(self) -> str:
         return _MEANINGS[self]
 
+    @property
+    def advice(self) -> str:
+        """The likely cause, and the remedy."""
+        return _ADVICE[self]
+
 
 _MEANINGS = {
     Flag.LEVERAGE: "high leverage: it is outside the calibration samples",
@@ -75,6 +80,15 @@ _MEANINGS = {
     Flag.RANGE: "out of range: the estimate is outside the calibrated range",
     Flag.ACQUISITION: "wrong acquisition: it was not measured as the calibration requires",
     Flag.SIGNAL: "no signal: it is flat or has values that are not numbers",
+}
+_ADVICE = {
+    Flag.LEVERAGE: "The dilution, the product or an excipient's amount may be wrong. Check them, or use AAS.",
+    Flag.RESIDUAL: "The crystal may be dirty, or the sample may hold a foreign substance. Clean it, and measure again.",
+    Flag.NEIGHBOUR: "Its recipe may have changed, or two products may be mixed. Check the batch record, or use AAS.",
+    Flag.AMPLITUDE: "The dilution may be wrong, or the crystal only partly wet. Prepare it again.",
+    Flag.RANGE: "The dilution or the product may be wrong, or the batch far off. Check both, then use AAS.",
+    Flag.ACQUISITION: "Measure it again with the calibration's experiment file and a fresh background.",
+    Flag.SIGNAL: "The beam may be blocked, or the detector warm. Check the signal in OPUS, and measure again.",
 }
 
 

@@ -10,7 +10,7 @@ from qcdaemon.quality.limits import Limits, limits_of
 from qcdaemon.records.batches import BatchLine, Result, Use, Verdict
 from qcdaemon.records.calibrations import Estimate
 from qcdaemon.records.controls import ProofKind
-from qcdaemon.records.reports import BatchReport, Letterhead
+from qcdaemon.records.reports import BatchReport, Letterhead, Residuals
 from qcdaemon.records.spectra import Flag, Prediction
 from qcdaemon.reporting.rendering import fixed, render
 from qcdaemon.reporting.svg import Chart, span
@@ -36,7 +36,7 @@ def batch_context(report: BatchReport, letterhead: Letterhead) -> dict[str, Any]
         "left_out": 0,
         "proofs": _proof_sentences(report, letterhead),
         "flags": {flag: count for flag, count in counts.items() if count},
-        "mismatches": list(dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))),
+        "advice": {flag: _advice(report, flag) for flag in Flag},
     }
 
 
@@ -46,7 +46,11 @@ def render_report(report: BatchReport, letterhead: Letterhead) -> str:
     influence = influence_chart(trained, [reading.prediction for reading in report.readings])
     result = report.revision.judgement.result
     trend = trend_chart(report.recent, context["limits"], result) if report.recent else None
-    return render("batch.html.j2", **context, spectra=_spectra_chart(report), influence=influence.svg(), trend=trend)
+    residuals = _residual_chart(report.residuals) if report.residuals else None
+    spectra = _spectra_chart(report)
+    return render(
+        "batch.html.j2", **context, spectra=spectra, influence=influence.svg(), residuals=residuals, trend=trend
+    )
 
 
 def render_index(lines: Sequence[BatchLine], more: bool, letterhead: Letterhead) -> str:
@@ -92,6 +96,26 @@ def _spectra_chart(report: BatchReport) -> Markup:
     for reading, spectrum in zip(report.readings, report.spectra, strict=True):
         chart.line(spectrum.x, spectrum.y, "bad dashed" if reading.prediction.flags else "own")
     return chart.svg()
+
+
+def _residual_chart(residuals: Residuals) -> Markup:
+    x = residuals.x
+    chart = Chart(
+        "Residual", "Wavenumber, cm⁻¹", (x[-1], x[0]), "Absorbance × 1000", span(1000 * residuals.spectra, [0])
+    )
+    chart.level(0, style="faint")
+    for spectrum in residuals.spectra:
+        chart.line(x, 1000 * spectrum, "bad")
+    return chart.svg()
+
+
+def _advice(report: BatchReport, flag: Flag) -> str:
+    if flag is Flag.RESIDUAL and report.residuals:
+        return report.residuals.cause
+    if flag is Flag.ACQUISITION:
+        mismatches = dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))
+        return " ".join([*mismatches, flag.advice])
+    return flag.advice
 
 
 def _proof_sentences(report: BatchReport, letterhead: Letterhead) -> list[str]:

@@ -1,93 +1,88 @@
-"""A candidate calibration: the active one's data, and the samples that AAS has measured since."""
+"""A candidate: the active calibration, moved by the samples that AAS has measured since."""
 
-from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
-from statistics import fmean
 
-import numpy as np
-
-from qcdaemon.calibration.acquisition import on_axis
-from qcdaemon.calibration.building import build
 from qcdaemon.calibration.fitting import Progress
-from qcdaemon.calibration.left_out import left_out_values
-from qcdaemon.calibration.library import Library
+from qcdaemon.calibration.library import Library, gather
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.pipeline import average
+from qcdaemon.calibration.moving import move
 from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
 from qcdaemon.lab.calibrations.pairing import Match, matches
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.calibrations import Comparison, NewSample, Standard
+from qcdaemon.quality.agreement import MIN_PAIRS
+from qcdaemon.records.calibrations import Standard
+from qcdaemon.records.checks import Outcome
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag
-from qcdaemon.store import calibrations
+from qcdaemon.store import calibrations, checks
 
 
 @dataclass(frozen=True)
 class Candidate:
     calibration: Calibration
-    comparison: Comparison
     fits: list[Suitability]
 
 
 def build_candidate(
-    lab: Lab, name: str, out: Path, flagged: bool = False, progress: Progress = lambda stage: None
+    lab: Lab,
+    name: str,
+    out: Path,
+    flagged: bool = False,
+    progress: Progress = lambda stage: None,
+    instrument: str | None = None,
 ) -> Candidate:
     """Writes the candidate and its report; the site is not changed. `flagged` allows samples with flagged spectra."""
     require_qcal_name(out)
+    instrument = lab.settings.require_instrument(instrument).name if instrument else None
     active = lab.calibration(calibrations.require_active(lab.db, name).digest)
     if any(standard.constituents for standard in active.library.standards):
         raise Refusal(f'"{name}" needs further constituents, which AAS results do not give. Use `qcdaemon calibrate`.')
     own = [match for match in matches(lab) if match.test and match.test.activation.digest == active.digest]
-    new = [match for match in own if match.pair or (flagged and match.reference)]
-    library = _extended(lab, active.library, new)
-    if len(library.standards) == len(active.library.standards):
+    usable = [match for match in own if match.pair or (flagged and match.reference)]
+    usable = [match for match in usable if instrument in (None, match.readings[0].instrument)]
+    if not usable:
         raise Refusal(f'"{name}" has no new pairs to learn from. Import AAS results for batches that it measured.')
-    recipe = Recipe.model_validate_json(active.recipe)
-    built = build(library, recipe, active.unit, progress)
-    comparison = _compare(active, built)
-    samples = tuple(NewSample(sample, known, found) for sample, known, _, found in comparison.rows)
-    built = replace(built, validation=replace(built.validation, new_samples=samples))
+    measured_on = sorted({match.readings[0].instrument for match in usable} & {i.name for i in lab.settings.instrument})
+    if len(measured_on) > 1:
+        raise Refusal(f"its pairs are from {' and '.join(measured_on)}. Name one with --instrument.")
+    agreed, latest = _by_time(lab, active, usable)
+    library = active.library.joined(_gathered(lab, active, agreed)) if agreed else active.library
+    built = move(active, library, _gathered(lab, active, latest), Recipe.model_validate_json(active.recipe), progress)
     fits = suitability_by_product(lab, built, name)
-    gates = {fit.specification.code: fit.gates for fit in fits}
-    return Candidate(save_calibration(built, out, gates, comparison), comparison, fits)
+    return Candidate(save_calibration(built, out, {fit.specification.code: fit.gates for fit in fits}), fits)
 
 
-def _extended(lab: Lab, library: Library, new: list[Match]) -> Library:
+def _by_time(lab: Lab, active: Calibration, usable: Sequence[Match]) -> tuple[list[Match], list[Match]]:
+    """Those that an OK check showed to agree with the old data, and those since, which show the instrument today."""
+    agreed = set()
+    for check in checks.with_outcome(lab.db, Outcome.OK).values():
+        if check.digest == active.digest:
+            agreed |= {measurement for pair in check.pairs for measurement in pair.measurements}
+    is_agreed = [match.readings[0].measurement in agreed for match in usable]
+    start = max((number + 1 for number, found in enumerate(is_agreed) if found), default=0)
+    if start == len(usable):  # nothing has changed
+        start = max(0, start - MIN_PAIRS)
+    return list(compress(usable[:start], is_agreed)), list(usable[start:])
+
+
+def _gathered(lab: Lab, active: Calibration, found: Sequence[Match]) -> Library:
     """A batch is one group, so that no sample is judged by a model that saw its sister."""
-    rows = {}
-    for match in new:
+    standards: list[Standard] = []
+    spectra = []
+    for match in found:
         assert match.test and match.reference
-        standard = Standard(match.name, match.reference, f"{match.test.product} {match.test.batch}", "train")
+        test = match.test
+        name = (
+            f"{match.name}, test {test.id}" if any(known.sample_id == match.name for known in standards) else match.name
+        )
+        standards.append(Standard(name, match.reference, f"{test.product} {test.batch}", "train", test.product))
         for reading in match.readings:
-            if reading.measurement not in library.measurements and not {Flag.ACQUISITION, Flag.SIGNAL} & {
-                *reading.prediction.flags
-            }:
-                row = on_axis(read_opus(lab.db.content(reading.sha256), reading.file), library.axis)
-                known = np.isfinite(row)  # all but an end point or two that no model or guard reads
-                rows[reading.measurement] = standard, np.interp(library.axis, library.axis[known], row[known])
-    return replace(
-        library,
-        raw=np.vstack([library.raw, *(row for _, row in rows.values())]),
-        standards=(*library.standards, *(standard for standard, _ in rows.values())),
-        measurements=(*library.measurements, *rows),
-    )
-
-
-def _compare(active: Calibration, candidate: Calibration) -> Comparison:
-    """Each new sample as predicted by the active calibration, and by the candidate refitted without its batch."""
-    library = candidate.library
-    new = range(len(active.library.standards), len(library.standards))
-    by_candidate = left_out_values(candidate, {library.measurements[row] for row in new})
-    by_active = average(active.predictor.pipelines, library.raw)
-    rows_of = defaultdict(list)
-    for row in new:
-        rows_of[library.standards[row]].append(row)
-    compared = []
-    for standard, rows in rows_of.items():
-        found = fmean(by_candidate[library.measurements[row]] for row in rows)
-        compared.append((standard.sample_id, standard.value, float(by_active[rows].mean()), found))
-    return Comparison(active.digest, tuple(compared))
+            if {Flag.ACQUISITION, Flag.SIGNAL}.isdisjoint(reading.prediction.flags):
+                spectra.append(replace(read_opus(lab.db.content(reading.sha256), reading.file), sample_id=name))
+    return gather(spectra, standards, like=active.library)

@@ -144,7 +144,7 @@ def _new_standards(calibration: Calibration, start: datetime, serials: set[str],
     """The latest of its own standards that the suspended spectrometer measured after `start`, each left out in turn."""
     by_standard = defaultdict(list)
     for standard, measurement in zip(calibration.library.standards, calibration.library.measurements, strict=True):
-        if not measurement or measurement in paired or standard.value <= 0:
+        if not measurement or measurement in paired or standard.value <= 0 or standard.moved:
             continue
         if serial_of(measurement) in serials and time_of(measurement) > start:
             by_standard[standard].append(measurement)

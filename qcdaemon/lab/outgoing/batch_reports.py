@@ -1,14 +1,20 @@
 """A revision's report. It is drawn once and stored, and so is the same document for good, wherever it is opened."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+import numpy as np
+
 from qcdaemon.calibration.acquisition import on_axis
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.calibration.residuals import likely_cause
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.outgoing.batch_history import history_of
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Revision
-from qcdaemon.records.reports import BatchReport
+from qcdaemon.records.batches import Reading, Revision
+from qcdaemon.records.reports import BatchReport, Residuals
+from qcdaemon.records.spectra import Flag, Spectrum
 from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import batches, controls, doubts
@@ -21,7 +27,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
     test = batches.test(lab.db, revision.test, revision.terms)
     calibration = lab.calibration(test.activation.digest)
     readings = batches.readings_numbered(lab.db, revision.judgement.uses)
-    spectra = (read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings)
+    spectra = [read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings]
     x = calibration.envelope.x
     before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
     entry = lab.db.last_entry() if to_date else revision.entry
@@ -38,7 +44,20 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
         history=history_of(lab, test, entry),
         runs=tuple(controls.run(lab.db, number) for number in runs),
         doubts=tuple(doubts.on_report(lab.db, test.id, entry)),
+        residuals=_residuals(calibration, readings, spectra),
     )
+
+
+def _residuals(calibration: Calibration, readings: Sequence[Reading], spectra: Sequence[Spectrum]) -> Residuals | None:
+    axis = calibration.library.axis
+    odd = [s for reading, s in zip(readings, spectra, strict=True) if Flag.RESIDUAL in reading.prediction.flags]
+    if not odd:
+        return None
+    found = calibration.current_guards.unexplained(np.array([on_axis(spectrum, axis) for spectrum in odd]))
+    if not np.isfinite(found).any():
+        return None
+    largest = found[np.nan_to_num(np.abs(found)).max(axis=1).argmax()]
+    return Residuals(axis, found, likely_cause(axis, largest))
 
 
 def issued_report(lab: Lab, revision: Revision, now: datetime, report: BatchReport | None = None) -> bytes:
