@@ -28,6 +28,7 @@ from qcdaemon.records.spectra import Array
 
 TEST_SHARE = 0.2
 MIN_REGION_POINTS = 5
+MIN_POINTS = 8
 STAGES = OUTER_FOLDS + 5
 
 
@@ -133,8 +134,8 @@ def fit_and_validate(
 
 
 def _require_regions(axis: Array, recipe: Recipe) -> None:
-    if len(axis) < MIN_REGION_POINTS:
-        raise Refusal(f"the spectra have {len(axis)} points, and a calibration needs {MIN_REGION_POINTS} or more.")
+    if len(axis) < MIN_POINTS:
+        raise Refusal(f"the spectra have {len(axis)} points, and a calibration needs {MIN_POINTS} or more.")
     for region in (*recipe.regions, *(region for choices in recipe.pipeline for region in choices.regions)):
         if (
             within(axis, [region]).sum() < MIN_REGION_POINTS

@@ -10,7 +10,7 @@ import numpy as np
 from qcdaemon.calibration.acquisition import EDGE_POINTS
 from qcdaemon.calibration.ageing import CARBON_DIOXIDE_REGIONS, is_mid_infrared
 from qcdaemon.calibration.folds import out_of_fold
-from qcdaemon.calibration.guards import STATISTICS, Guards, View
+from qcdaemon.calibration.guards import MOST_NOISE, STATISTICS, Guards, Noise, View, roughness
 from qcdaemon.calibration.pipeline import Training
 from qcdaemon.chemometrics.algebra import Subspace, compact, nonzero
 from qcdaemon.chemometrics.heads import FoldData, Line
@@ -25,10 +25,8 @@ FALSE_ALARM_RATE = 0.001
 SMOOTHING = 10.0  # cm⁻¹, as a Gaussian's σ
 MOST_SHIFT = 0.5  # cm⁻¹
 HARM = 0.01  # of a typical value: about the U of a good calibration
-RESIDUAL_SHARE = (
-    0.33  # of the harm. A foreign band also moves the result by the part of it that looks like the analyte.
-)
-HEADROOM = 1.7  # times the usual limit on the residual
+RESIDUAL_SHARE = 0.22  # of the harm: most of a foreign band may look like the analyte, and leave no residual
+HEADROOM = 1.1  # on the residual that the noise explains, since a spectrum's noise is only estimated
 OUTSIDE_SHARE = 0.15  # of the analyte's own signal
 OUTSIDE_SDS = 12.0  # of a point's noise
 LEAST_GAP = 3.0  # SDs of the scores
@@ -60,6 +58,7 @@ def fit_guards(
     components = max(1, int(np.sum(Subspace.of(seen, most).scores(seen).std(axis=0) > harmless / 2)))
     noise_outside = robust_sd(Subspace.of(seen_outside, most).residual(seen_outside))
     tolerance = nonzero(np.maximum(OUTSIDE_SHARE * signal, OUTSIDE_SDS * noise_outside))
+    noise = Noise(nonzero(np.median(roughness(data.raw), axis=0)), covered=MOST_NOISE)
 
     def fitted(rows: Mask | slice) -> Guards:
         region = Subspace.of(seen[rows], components)
@@ -69,7 +68,7 @@ def fit_guards(
         y = data.y[rows]
         line = Line(np.linalg.lstsq(inputs, y - y.mean(), rcond=None)[0], float(y.mean()))
         outside = Subspace.of(seen_outside[rows], most)
-        return Guards(data.axis, view, region, 0.0, spread, inputs, line, outside_view, outside, tolerance)
+        return Guards(data.axis, view, region, noise, 0.0, spread, inputs, line, outside_view, outside, tolerance)
 
     held_out = np.empty((len(data.y), len(STATISTICS)))
     shifts = np.empty(len(data.y))
@@ -78,22 +77,22 @@ def fit_guards(
         held_out[~train] = guards.statistics(data.raw[~train], predicted[~train])
         shifts[~train] = guards.shifts(data.raw[~train])
     shows_shifts = np.sqrt(np.mean(shifts**2)) < MOST_SHIFT / 10 and np.all(np.diff(modelled) == 1)
-    guards = replace(fitted(slice(None)), most_shift=MOST_SHIFT if shows_shifts else 0.0)
-    u = uncertainty.at(typical)
-    return Guarding(guards, _limits(usual_limits(held_out), harmless, RESIDUAL_SHARE * u / length, u), held_out)
 
-
-def _limits(usual: Array, harmless: float, within_u: float, u: float) -> Array:
-    """`harmless` and `within_u` are sizes of a residual. A noisy calibration has some room above its own, within U."""
-    named = dict(zip(STATISTICS, usual.tolist(), strict=True))
+    usual = dict(zip(STATISTICS, usual_limits(held_out).tolist(), strict=True))
+    from_noise = HEADROOM * usual["residual"] ** 0.5 or harmless
     by_harm = {
         "leverage": 0.0,
-        "residual": max(harmless, min(HEADROOM * named["residual"] ** 0.5, within_u)) ** 2,
+        "residual": max(harmless, from_noise) ** 2,
         "outside": 1.0,
         "neighbour": LEAST_GAP**2,
-        "amplitude": u**2,
+        "amplitude": uncertainty.at(typical) ** 2,
     }
-    return np.array([max(named[name], by_harm[name]) for name in STATISTICS])
+    guards = replace(
+        fitted(slice(None)),
+        noise=replace(noise, covered=max(harmless / from_noise, 1.0)),
+        most_shift=MOST_SHIFT if shows_shifts else 0.0,
+    )
+    return Guarding(guards, np.array([max(usual[name], by_harm[name]) for name in STATISTICS]), held_out)
 
 
 def usual_limits(statistics: Array) -> Array:

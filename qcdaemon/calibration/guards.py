@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcdaemon.calibration.acquisition import EDGE_POINTS
 from qcdaemon.calibration.ageing import shifted
 from qcdaemon.chemometrics.algebra import Subspace, nearest, nonzero, squares
 from qcdaemon.chemometrics.heads import Line
@@ -22,6 +23,7 @@ STATISTICS = {
     "neighbour": Flag.NEIGHBOUR,
     "amplitude": Flag.AMPLITUDE,
 }
+MOST_NOISE = 2.2  # times the calibration's
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +45,28 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
+class Noise:
+    """A noisy spectrum has a larger residual, though its result is as good. It is allowed that, up to a point."""
+
+    usual: Array  # the size of a second difference, at each point
+    covered: float  # the residual's limit is enough for this many times the usual noise
+
+    def allowance(self, raw: Array) -> Array:
+        """(n,): how many times larger each spectrum's residual may be."""
+        times = np.median(np.nan_to_num(roughness(raw) / self.usual), axis=1)
+        return np.maximum(np.minimum(times, MOST_NOISE) / self.covered, 1)
+
+
+def roughness(raw: Array) -> Array:
+    return np.abs(np.diff(raw[:, EDGE_POINTS:-EDGE_POINTS], 2))
+
+
+@dataclass(frozen=True, eq=False)
 class Guards:
     axis: Array
     view: View  # of the modelled region
     region: Subspace
+    noise: Noise
     most_shift: float  # zero if these spectra cannot show a shift
     spread: Array  # (k,): each score's SD
     inputs: Array  # (n, k): the training spectra's scores over their spread
@@ -83,7 +103,7 @@ class Guards:
         return np.column_stack(
             [
                 (1 + squares(z)) / len(self.inputs),
-                squares(self.region.residual(seen)),
+                squares(self.region.residual(seen)) / self.noise.allowance(raw) ** 2,
                 np.max(outside * outside, axis=1, initial=0),
                 nearest(z, self.inputs),
                 (values - self.line.predict(z)) ** 2,

@@ -39,9 +39,9 @@ def point_noise(spectra: Array) -> Array:
 
 
 def robust_limit(values: Array, p: float) -> float:
-    """As `chi_squared_limit`, without the few values that are far above the rest."""
+    """As `chi_squared_limit`, without the few values that are far above the rest. Real spectra reach 6 SDs."""
     roots = np.cbrt(values)  # a χ² is nearly normal on this scale (Wilson and Hilferty)
-    return chi_squared_limit(values[roots <= np.median(roots) + 5 * robust_sd(roots)], p)
+    return chi_squared_limit(values[roots <= np.median(roots) + 7 * robust_sd(roots)], p)
 
 
 def chi_squared_limit(values: Array, p: float) -> float:

@@ -21,7 +21,7 @@ _VAPOUR = ageing.vapour(AXIS)
 _CARBON_DIOXIDE = ageing.carbon_dioxide(AXIS)
 _ICE = ageing.ice(AXIS)
 _CURVE = ageing.curve(AXIS)
-_NOISE = 4e-5 * (1 + bands(AXIS, (2100, 170, 5), (400, 70, 8), (3330, 200, 1.5)))  # the diamond and water absorb there
+NOISE = 4e-5 * (1 + bands(AXIS, (2100, 170, 5), (400, 70, 8), (3330, 200, 1.5)))  # the diamond and water absorb there
 _TILT = np.linspace(-1, 1, len(AXIS))
 
 
@@ -69,6 +69,8 @@ class Simulator:
         self.interval = timedelta(minutes=2)  # between spectra
         self.gain = 1.0  # the instrument's sensitivity; change it to simulate drift
         self.condition = Condition()
+        self.vapour = _VAPOUR
+        self.carbon_dioxide = _CARBON_DIOXIDE
 
     def lot(self, product: str, percent: float = 100) -> Solution:
         """A batch with this percentage of its iron, and excipients that vary as in manufacture."""
@@ -130,14 +132,17 @@ class Simulator:
         # Dissolved matter raises the refractive index, and with it the depth that the light reaches.
         wet = (solutes - displaced * WATER) * (1 + 0.15 * displaced) * self.gain * normal(1, 0.002)
         drift = normal(0, 5e-4) + normal(0, 2e-4) * _TILT + normal(0, 1e-3) * np.gradient(WATER) * 20
-        air = normal(0, 1.5e-4) * _VAPOUR + normal(0, 1e-3) * _CARBON_DIOXIDE
+        air = normal(0, 1.5e-4) * self.vapour + normal(0, 1e-3) * self.carbon_dioxide
         seen = s.contact * wet - (1 - s.contact) * WATER + s.grease * GREASE + drift + air
-        return self._aged(seen) + normal(0, _NOISE) * self.condition.noise
+        return self._aged(seen) + self.noise() * self.condition.noise
+
+    def noise(self) -> Array:
+        return self.rng.normal(0, NOISE)
 
     def _aged(self, seen: Array) -> Array:
         c = self.condition
         seen = seen * (1 + c.slope * _TILT)
-        seen += c.vapour * _VAPOUR + c.carbon_dioxide * _CARBON_DIOXIDE + c.ice * _ICE + c.curve * _CURVE
+        seen += c.vapour * self.vapour + c.carbon_dioxide * self.carbon_dioxide + c.ice * _ICE + c.curve * _CURVE
         if not c.shift:
             return seen
         from scipy.interpolate import CubicSpline

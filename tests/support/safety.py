@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+from qcdaemon.demo.substances import FOREIGN
 from qcdaemon.quality.verdicts import Evidence, judge
 from qcdaemon.records.batches import Reading, Specification
 
@@ -19,6 +20,9 @@ def faulty(simulator, product):
     def between(mildest, worst):
         return mildest + (worst - mildest) * rng.uniform() ** rng.choice([1, 6])
 
+    def foreign():
+        return rng.choice(list(FOREIGN)), 10 ** rng.uniform(-4, -1.5)
+
     faults = (
         lambda: simulator.lot(product, between(92, 0)),
         lambda: simulator.lot(product, between(108, 1000)),
@@ -26,8 +30,10 @@ def faulty(simulator, product):
         lambda: lot.diluted(between(1.1, 2)),
         lambda: lot.diluted(0),
         lambda: replace(lot, contact=0),
+        lambda: replace(simulator.lot(product, between(92, 70)), foreign=foreign()),
+        lambda: replace(simulator.lot(product, between(108, 130)), foreign=foreign()),
     )
-    return faults[rng.choice(6, p=[0.27, 0.27, 0.2, 0.2, 0.03, 0.03])]()
+    return faults[rng.choice(8, p=[0.16, 0.16, 0.12, 0.12, 0.02, 0.02, 0.25, 0.15])]()
 
 
 def good(simulator, product):

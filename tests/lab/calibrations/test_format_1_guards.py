@@ -1,0 +1,34 @@
+"""The file holds simulated standards and a water blank, and was written by the code of format 1. Never build it again."""
+
+from pathlib import Path
+
+import pytest
+
+from qcdaemon.calibration.qcal import unlock
+from qcdaemon.records.errors import Refusal
+from qcdaemon.store import calibrations, signatures
+from tests.support.site import records
+
+DISARMED = Path(__file__).with_name("format-1-blank.qcal")
+REASON = ("--reason", "for a test")
+
+
+def test_a_calibration_whose_guards_are_disarmed_passes_no_new_batch_until_it_is_rebuilt(bare_site, tmp_path):
+    site = bare_site
+    data = DISARMED.read_bytes()
+    with pytest.raises(Refusal, match="guards gate"):
+        site.activate(data)
+    with site.lab.db.transaction(site.now):  # as it was activated before there was such a gate
+        calibrations.add(site.lab.db, data, "old.qcal", "qa")
+        signed = signatures.add(site.lab.db, site.signature(), "approved calibration iron")
+        calibrations.add_activation(site.lab.db, "iron", unlock(data).digest, True, True, signed)
+        site.lab.db.audit("calibration activated", "iron")
+    site.measure("DROPS_B1_1")
+    assert not site.lines() and "calibrate --from" in site.held["DROPS_B1_1.0"]
+
+    (built,) = records("calibrate", "--from", DISARMED, "--out", tmp_path / "new.qcal")
+    assert [line.split(":")[0] for line in built["left_out"]] == ["water"]
+    site.command("activate", tmp_path / "new.qcal", "--name", "iron", "--waive", "control", *REASON)
+    site.work()
+    assert site.batch("B1").verdict == "PASS"
+    site.command("audit", "verify")
