@@ -63,6 +63,7 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
 @cli.command()
 @click.argument("file", type=PATH)
 @click.option("--name", required=True, help="As the products' `calibration` setting has it.")
+@click.option("--instrument", help="Give it to this instrument only. Giving it the general one ends that.")
 @identity_options
 @click.option(
     "--waive",
@@ -72,7 +73,15 @@ def calibrate(spectra: tuple[Path, ...], reference: Path, unit: str, out: Path, 
 )
 @config_option
 @json_option
-def activate(file: Path, name: str, identity: Identity, waive: tuple[str, ...], config: Path, as_json: bool) -> None:
+def activate(
+    file: Path,
+    name: str,
+    instrument: str | None,
+    identity: Identity,
+    waive: tuple[str, ...],
+    config: Path,
+    as_json: bool,
+) -> None:
     """Make a calibration the site's, if it passes the gates for every product that uses it.
 
     FILE is a .qcal file, or the start of the digest of one that `qcdaemon calibrations` lists.
@@ -85,7 +94,7 @@ def activate(file: Path, name: str, identity: Identity, waive: tuple[str, ...], 
     data = (not file.exists() and activating.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
     with about(file):
-        fits = activating.activate(lab, data, file.name, name, signature, waive=set(waive))
+        fits = activating.activate(lab, data, file.name, name, signature, set(waive), instrument)
     for fit in fits:
         if as_json:
             gates = {gate.name: gate.passed for gate in fit.gates}
@@ -94,8 +103,8 @@ def activate(file: Path, name: str, identity: Identity, waive: tuple[str, ...], 
             )
         else:
             click.echo(f'"{name}" is active for {fit.specification.code}. PASS window: {fit.window}.')
-    for obstacle in activating.obstacles(lab, name, now()):
-        click.echo(printable(obstacle), err=as_json)
+    for line in (*activating.reach_of(lab, name, instrument), *activating.obstacles(lab, name, now(), instrument)):
+        click.echo(printable(line), err=as_json)
 
 
 @cli.command()

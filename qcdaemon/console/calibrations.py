@@ -5,7 +5,7 @@ from flask.typing import ResponseReturnValue
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.console.access import done, lab, needs, signature
-from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, submit
+from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, reach_of, submit
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.comparing import previews
 from qcdaemon.lab.calibrations.history import calibration_histories
@@ -45,7 +45,11 @@ def calibration(digest: str) -> str:
     found = _stored(digest)
     (history,) = (history for history in calibration_histories(lab(), now()) if history.digest == digest)
     return render_template(
-        "console/calibration.html.j2", calibration=found, history=history, previews=previews(lab(), found)
+        "console/calibration.html.j2",
+        calibration=found,
+        history=history,
+        previews=previews(lab(), found),
+        instruments=[instrument.name for instrument in lab().settings.instrument],
     )
 
 
@@ -61,11 +65,12 @@ def validation(digest: str) -> str:
 @needs(Permission.APPROVE)
 def approve(digest: str) -> ResponseReturnValue:
     data, name = lab().db.content(_stored(digest).digest), request.form.get("name", "")
-    fits = activate(
-        lab(), data, digest, name, signature(), waive=set(request.form.getlist("waive")) & {WAIVABLE, CONTROL_WAIVER}
-    )
+    waive = set(request.form.getlist("waive")) & {WAIVABLE, CONTROL_WAIVER}
+    instrument = request.form.get("instrument") or None
+    fits = activate(lab(), data, digest, name, signature(), waive, instrument)
     windows = "; ".join(f"{fit.specification.code} {fit.window}" for fit in fits)
-    message = " ".join([f"Approved and active. PASS windows: {windows}.", *obstacles(lab(), name, now())])
+    remarks = (*reach_of(lab(), name, instrument), *obstacles(lab(), name, now(), instrument))
+    message = " ".join([f"Approved and active. PASS windows: {windows}.", *remarks])
     return done(message, "calibrations.calibration", digest=digest)
 
 

@@ -155,6 +155,11 @@ class Activation:
     waived: bool  # the specificity gate
     control_waived: bool
     signature: SignedAction
+    instrument: str | None = None  # None in a general one, which is for every instrument that has none of its own
+
+    def is_like(self, other: Activation) -> bool:
+        """Whether a spectrum is judged the same by both."""
+        return (self.digest, self.waived, self.control_waived) == (other.digest, other.waived, other.control_waived)
 
 
 @dataclass(frozen=True)

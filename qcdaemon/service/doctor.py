@@ -57,7 +57,8 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
             )
         for activation in calibrations.active(lab.db).values():
             replay = partial(_replay, lab, activation.digest)
-            yield _tried(f"calibration {activation.name}", "It reproduces its known answers.", "", replay)
+            where = f" for {activation.instrument}" if activation.instrument else ""
+            yield _tried(f"calibration {activation.name}{where}", "It reproduces its known answers.", "", replay)
         if settings.console and not accounts.every(lab.db):
             yield Finding("console", False, "Nobody can sign in. Run `qcdaemon user add NAME --role admin`.")
         if mail:

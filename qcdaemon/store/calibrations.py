@@ -6,7 +6,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.database import Database, Row, from_row
 
-_ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived, a.control_waived,
+_ACTIVATIONS = """SELECT a.id, a.name AS calibration, a.digest, a.waived, a.control_waived, a.instrument,
                          s.user, s.name, s.signed, s.at, s.reason, s.meaning, s.revision
                   FROM activation a JOIN signature s ON s.id = a.signature"""
 
@@ -15,8 +15,19 @@ def add(db: Database, data: bytes, file: str, user: str) -> None:
     db.add("calibration", sha256=db.keep(data), file=file, submitted_by=user)
 
 
-def add_activation(db: Database, name: str, digest: str, waived: bool, control_waived: bool, signature: int) -> None:
-    db.add("activation", name=name, digest=digest, waived=waived, control_waived=control_waived, signature=signature)
+def add_activation(
+    db: Database, name: str, digest: str, waived: bool, control_waived: bool, signature: int, instrument: str | None
+) -> Activation:
+    number = db.add(
+        "activation",
+        name=name,
+        digest=digest,
+        waived=waived,
+        control_waived=control_waived,
+        signature=signature,
+        instrument=instrument,
+    )
+    return activation(db, number)
 
 
 def submitter(db: Database, digest: str) -> str | None:
@@ -28,15 +39,41 @@ def activations(db: Database) -> list[Activation]:
     return [_activation(row) for row in db.rows(f"{_ACTIVATIONS} ORDER BY a.id")]
 
 
-def active(db: Database) -> dict[str, Activation]:
-    """The latest activation under each name, by the name's key."""
-    return {id_key(activation.name): activation for activation in activations(db)}
+def for_one_instrument(db: Database, name: str) -> list[Activation]:
+    """Every activation under the name that was not general, oldest first."""
+    rows = db.rows(f"{_ACTIVATIONS} WHERE a.instrument IS NOT NULL ORDER BY a.id")
+    return [_activation(row) for row in rows if id_key(row["calibration"]) == id_key(name)]
 
 
-def require_active(db: Database, name: str) -> Activation:
-    if found := active(db).get(id_key(name)):
+def active(db: Database) -> dict[tuple[str, str | None], Activation]:
+    """The latest activations, by the name's key and the instrument, which is None for the general one.
+
+    An instrument that is given the general calibration no longer has its own, and follows later general ones.
+    """
+    latest: dict[tuple[str, str | None], Activation] = {}
+    for activation in activations(db):
+        name = id_key(activation.name)
+        general = latest.get((name, None))
+        if activation.instrument and general and activation.is_like(general):
+            latest.pop((name, activation.instrument), None)
+        else:
+            latest[name, activation.instrument] = activation
+    return latest
+
+
+def active_names(db: Database) -> list[str]:
+    return list({key: activation.name for (key, _), activation in active(db).items()}.values())
+
+
+def require_active(db: Database, name: str, instrument: str | None = None) -> Activation:
+    """The instrument's own, or else the general one."""
+    latest = active(db)
+    if found := latest.get((id_key(name), instrument)) or latest.get((id_key(name), None)):
         return found
-    raise Refusal(f'there is no active calibration named "{name}". Run `qcdaemon activate FILE --name "{name}"`.')
+    where = f" for {instrument}" if instrument else ""
+    raise Refusal(
+        f'there is no active calibration named "{name}"{where}. Run `qcdaemon activate FILE --name "{name}"`.'
+    )
 
 
 def submitted(db: Database) -> list[Row]:
@@ -55,6 +92,7 @@ def _activation(row: Row) -> Activation:
         bool(row["waived"]),
         bool(row["control_waived"]),
         from_row(SignedAction, row),
+        row["instrument"],
     )
 
 

@@ -83,9 +83,9 @@ class Site:
         self.lab.db.close()
         self.lab = Lab.open(self.config)
 
-    def activate(self, qcal, waive=("control",)):
+    def activate(self, qcal, waive=("control",), instrument=None):
         """With the control waived, unless the test is about controls."""
-        return activate(self.lab, qcal, "iron.qcal", "iron", unsigned("for a test", self.now), waive)
+        return activate(self.lab, qcal, "iron.qcal", "iron", unsigned("for a test", self.now), waive, instrument)
 
     def register_control(self, lot="L1", value="12.5 mg/mL", expires=None):
         add_lot(self.lab, lot, "iron", value, expires, self.signature())

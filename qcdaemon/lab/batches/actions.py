@@ -13,7 +13,7 @@ from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
-from qcdaemon.records.batches import Revision, Test, Verdict
+from qcdaemon.records.batches import Activation, Reading, Revision, Specification, Test, Verdict
 from qcdaemon.records.doubts import Closure, Doubt
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import ReferenceState
@@ -43,10 +43,10 @@ def rejudge(lab: Lab, seen: int, signature: Signature) -> Revision:
             raise Refusal("its product is not in the settings.")
         if revision.judgement.settled:
             raise Refusal("it was settled by AAS; settle it again instead.")
-        activation = usable_activation(lab, specification)
+        readings = batches.readings(lab.db, test.id)
+        activation = _one_activation(lab, test, specification, readings)
         batches.add_terms(lab.db, test.id, activation, specification)
         test = batches.test(lab.db, test.id)
-        readings = batches.readings(lab.db, test.id)
         score(lab, [Placement(best_version(lab, r.measurement, test), test, r.sample) for r in readings])
         meaning = f"rejudged it with calibration {activation.digest[:12]}"
         signatures.add(lab.db, signature, meaning, test.id, revision.number)
@@ -117,6 +117,21 @@ def close_doubts(
             judge_batch(lab, product, batch, signature.at)
         judge_queued(lab, signature.at)
     return [(test, latest_revision(lab, test)) for test in by_test]
+
+
+def _one_activation(lab: Lab, test: Test, specification: Specification, readings: Sequence[Reading]) -> Activation:
+    """Today's calibration for the test's instruments, which must all have the same."""
+    valid = [reading for reading in readings if not reading.invalidated] or readings
+    instruments = sorted({reading.instrument for reading in valid})
+    if not instruments:
+        instruments = [test.activation.instrument or lab.settings.instrument[0].name]
+    first, *others = (usable_activation(lab, specification, instrument) for instrument in instruments)
+    if not all(first.is_like(other) for other in others):
+        raise Refusal(
+            f"it was measured on {' and '.join(instruments)}, which now have different calibrations. Reassign the "
+            "files of the instrument that has its own to this same batch, which gives them a test of their own."
+        )
+    return first
 
 
 def _closed(closing: Sequence[Doubt], investigation: str) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.lab.batches.scoring import stored_file
+from qcdaemon.lab.calibrations.choosing import activation_for, is_for
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality import grounds
 from qcdaemon.quality.limits import Limits, limits_of
@@ -134,8 +135,14 @@ class Gatherer:
             hold.measurement == file.measurement for hold in files.holds_naming(self._db, batch.product, batch.batch)
         ):
             return None  # the hold is a doubt already
-        (prediction,) = self._lab.calibration(test.activation.digest).predict([file.spectrum])
-        return grounds.estimate_elsewhere(file.measurement, prediction, evidence, mention.text)
+        activation = test.activation
+        if not is_for(self._lab, activation, file.measured_on):
+            with suppress(Refusal):  # with no calibration of its own, a rough estimate is safer than none
+                activation = activation_for(self._lab, activation.name, file.measured_on)
+        calibration = self._lab.calibration(activation.digest)
+        (prediction,) = calibration.predict([file.spectrum])
+        in_its_unit = replace(evidence, unit=calibration.unit)
+        return grounds.estimate_elsewhere(file.measurement, prediction, in_its_unit, mention.text)
 
     def _similar_ids(self, batch: Batch, limits: Limits) -> Iterator[Ground]:
         for name in mentions.similar_batches(self._db, batch.product, batch.batch):

@@ -24,7 +24,7 @@ class Instruments:
     def __init__(self, lab: Lab, now: datetime) -> None:
         self._lab = lab
         self._now = now
-        self._scored: set[tuple[int, date, date]] = set()
+        self._scored: set[tuple[int, date, date, frozenset[str]]] = set()
         self._timelines: dict[tuple[str, Spectrometer], Timeline] = {}
         self._right_until = cache(partial(right_until, lab))
         self._due_date = cache(partial(due_date, lab))
@@ -33,7 +33,7 @@ class Instruments:
         readings = [reading for reading in readings if not reading.invalidated]
         if not readings:
             return {}
-        self._score_controls(test.activation, [reading.acquired for reading in readings])
+        self._score_controls(test.activation, readings)
         decided = batches.decided_before_controls(self._lab.db, test.id)
         proofs = {}
         for reading in readings:
@@ -86,12 +86,14 @@ class Instruments:
         serials = self._lab.calibration(activation.digest).serials
         return activation.control_waived and (not serials or reading.spectrometer.serial in serials)
 
-    def _score_controls(self, activation: Activation, times: Sequence[datetime]) -> None:
+    def _score_controls(self, activation: Activation, readings: Sequence[Reading]) -> None:
         """The test's calibration may not have been the active one when they came."""
-        key = activation.id, min(times).date(), max(times).date()
+        times = [reading.acquired for reading in readings]
+        instruments = frozenset(reading.instrument for reading in readings)
+        key = activation.id, min(times).date(), max(times).date(), instruments
         if key not in self._scored:
             self._scored.add(key)
-            if update_runs(self._lab, activation, min(times), max(times)):
+            if update_runs(self._lab, activation, min(times), max(times), instruments):
                 self._timelines.clear()
 
     def _timeline(self, test: Test, reading: Reading) -> Timeline:

@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cache, partial
 
 from qcdaemon.config import Instrument
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.calibrations.activating import usable_activation
+from qcdaemon.lab.calibrations.choosing import is_for
 from qcdaemon.lab.site import Lab
-from qcdaemon.records.batches import Activation, FileVersion, Place, SampleName, Specification, Test
+from qcdaemon.records.batches import FileVersion, Place, SampleName, Test
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum, id_key
 from qcdaemon.store import batches, files, queues
@@ -21,6 +23,7 @@ class StoredFile:
     instrument: Instrument
     name: SampleName | None
     spectrum: Spectrum
+    measured_on: str  # the instrument's name at the time, which may have left the settings
 
     @property
     def path(self) -> str:
@@ -44,7 +47,7 @@ def stored_file(lab: Lab, version: FileVersion) -> StoredFile:
     assert version.sha256
     instrument = lab.instrument(version.instrument)
     spectrum = read_opus(lab.db.content(version.sha256), version.path)
-    return StoredFile(version.id, instrument, instrument.read_name(spectrum.sample_id), spectrum)
+    return StoredFile(version.id, instrument, instrument.read_name(spectrum.sample_id), spectrum, version.instrument)
 
 
 def suits(lab: Lab, file: StoredFile, test: Test) -> bool:
@@ -87,20 +90,20 @@ class TestFinder:
 
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self._activations: dict[Specification, Activation] = {}
+        self._usable_activation = cache(partial(usable_activation, lab))
+        self._is_for = cache(partial(is_for, lab))
         self._tests: dict[tuple[str, str], list[Test]] = {}
         self._times: dict[int, tuple[datetime, ...]] = {}  # by test: of its first and last spectra
 
-    def test_for(self, name: SampleName, spectrum: Spectrum) -> Test:
-        """The batch's test that this spectrum belongs to, opened now if there is none."""
-        acquired = spectrum.acquired
+    def test_for(self, name: SampleName, file: StoredFile) -> Test:
+        """The batch's test that this spectrum belongs to, opened now if none has its instrument's calibration."""
+        acquired = file.spectrum.acquired
         assert acquired
         specification = self._lab.settings.specifications[id_key(name.product)]
-        if specification not in self._activations:
-            self._activations[specification] = usable_activation(self._lab, specification)
+        activation = self._usable_activation(specification, file.measured_on)
         if name.key not in self._tests:
             self._tests[name.key] = batches.tests_of(self._lab.db, *name.key)
-        tests = self._tests[name.key]
+        tests = [test for test in self._tests[name.key] if self._is_for(test.activation, file.measured_on)]
         for test in sorted(tests, key=lambda test: (test.opened > acquired, test.opened)):
             if self._extend(test, acquired):
                 return test
@@ -108,9 +111,9 @@ class TestFinder:
             revision = batches.latest_revision(self._lab.db, test.id)
             if revision and not revision.judgement.verdict.is_closed:
                 return test  # it stays open, whatever `retest_days` says
-        test = batches.add_test(self._lab.db, name, acquired, self._activations[specification], specification)
+        test = batches.add_test(self._lab.db, name, acquired, activation, specification)
         self._times[test.id] = ()
-        tests.append(test)
+        self._tests[name.key].append(test)
         return test
 
     def _extend(self, test: Test, acquired: datetime) -> bool:

@@ -6,11 +6,12 @@ from datetime import datetime
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
+from qcdaemon.lab.calibrations.choosing import activation_for
 from qcdaemon.lab.calibrations.control_runs import update_runs
 from qcdaemon.lab.calibrations.control_state import control_state
 from qcdaemon.lab.calibrations.lifting import cleared_by
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
-from qcdaemon.lab.site import Lab
+from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
 from qcdaemon.quality.limits import limits_of
@@ -19,6 +20,7 @@ from qcdaemon.records.batches import Activation, Specification
 from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import id_key
 from qcdaemon.store import calibrations, checks, signatures
 
 CONTROL_WAIVER = "control"
@@ -63,42 +65,79 @@ def submit(lab: Lab, data: bytes, file: str, person: Account | Signature, now: d
 
 
 def activate(
-    lab: Lab, data: bytes, file: str, name: str, signature: Signature, waive: Collection[str] = ()
+    lab: Lab,
+    data: bytes,
+    file: str,
+    name: str,
+    signature: Signature,
+    waive: Collection[str] = (),
+    instrument: str | None = None,
 ) -> list[Suitability]:
-    """`waive` may name the specificity gate, and the control."""
+    """`waive` may name the specificity gate, and the control. Without `instrument`, it is the general calibration."""
     require(signature, Permission.APPROVE)
     calibration = unlock(data)
     if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
         raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
     fits = suitability_by_product(lab, calibration, name)
+    if instrument is not None:
+        chosen = lab.settings.require_instrument(instrument)
+        instrument = chosen.name
+        fits = [fit for fit in fits if chosen.measures(fit.specification.code)]
+        if not fits:
+            raise Refusal(f'{instrument} measures no product that uses the calibration "{name}".')
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, WAIVABLE in waive)]
     if faults:
         raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
     submit(lab, data, file, signature, signature.at)
-    cleared = cleared_by(lab, calibration, name)
+    if instrument:
+        record_settings(lab, signature.at)  # its folder shows later whether it has been renamed
+    cleared = cleared_by(lab, calibration, name, _instruments_given(lab, name, instrument))
     with lab.db.transaction(signature.at):
-        signed = signatures.add(lab.db, signature, f"approved calibration {name}")
+        where = f" for {instrument}" if instrument else ""
+        signed = signatures.add(lab.db, signature, f"approved calibration {name}{where}")
         name = fits[0].specification.calibration
-        calibrations.add_activation(
-            lab.db, name, calibration.digest, WAIVABLE in waive, CONTROL_WAIVER in waive, signed
+        activation = calibrations.add_activation(
+            lab.db, name, calibration.digest, WAIVABLE in waive, CONTROL_WAIVER in waive, signed, instrument
         )
         for suspension in cleared:
             checks.add_clearing(lab.db, suspension, calibration.digest, signed)
         detail = {"digest": calibration.digest, "reason": signature.reason, "waived": sorted(waive)}
         detail["suspensions cleared"] = sorted({f"{s.product} on {s.instrument}" for s in cleared})
+        if instrument:
+            detail["instrument"] = instrument
         lab.db.audit("calibration activated", name, detail, signature.user)
-        update_runs(lab, calibrations.require_active(lab.db, name), signature.at, signature.at)
+        update_runs(lab, activation, signature.at, signature.at)
     return fits
 
 
-def obstacles(lab: Lab, name: str, now: datetime) -> list[str]:
+def reach_of(lab: Lab, name: str, instrument: str | None = None) -> list[str]:
+    """After an activation: the instruments that it was for, or that it left alone."""
+    if instrument is not None:
+        instrument = lab.settings.require_instrument(instrument).name
+        if calibrations.require_active(lab.db, name, instrument).instrument:
+            return [f"It is {instrument}'s own calibration, and stays so when a general one is activated."]
+        return [f"It is the general calibration, so {instrument} now has none of its own, and follows the general one."]
+    return [
+        f"{own.instrument} keeps its own calibration, {own.digest[:12]}. To end that, activate this one for it too."
+        for own in own_calibrations(lab, name)
+    ]
+
+
+def own_calibrations(lab: Lab, name: str) -> list[Activation]:
+    """Of the instruments in the settings."""
+    active = calibrations.active(lab.db)
+    keys = [(id_key(name), instrument.name) for instrument in lab.settings.instrument]
+    return [active[key] for key in keys if key in active]
+
+
+def obstacles(lab: Lab, name: str, now: datetime, instrument: str | None = None) -> list[str]:
     """What still prevents a PASS now that this calibration is active."""
-    activation = calibrations.require_active(lab.db, name)
+    given = _instruments_given(lab, name, instrument)
     found = []
-    for active, instrument in in_use(lab):
-        if active == activation:
-            found.append(state_problem(lab, activation, instrument, now))
-            control = control_state(lab, activation, instrument, now)
+    for activation, used_on in in_use(lab):
+        if id_key(activation.name) == id_key(name) and used_on in given:
+            found.append(state_problem(lab, activation, used_on, now))
+            control = control_state(lab, activation, used_on, now)
             if control.readiness in (Readiness.NO_LOT, Readiness.FAILED):
                 found.append(control.text)
     return list(dict.fromkeys(filter(None, found)))
@@ -110,13 +149,21 @@ def stored_calibration(lab: Lab, start: str) -> bytes | None:
     return lab.db.content(found[0]) if len(found) == 1 and len(start) >= 8 else None
 
 
-def usable_activation(lab: Lab, specification: Specification) -> Activation:
-    """The product's active calibration, if it passes the gates under today's settings."""
+def usable_activation(lab: Lab, specification: Specification, instrument: str) -> Activation:
+    """The product's active calibration on the instrument, if it passes the gates under today's settings."""
     name = specification.calibration
-    activation = calibrations.require_active(lab.db, name)
+    activation = activation_for(lab, name, instrument)
     if faults := _faults(lab, lab.calibration(activation.digest), specification, activation.waived):
         raise Refusal(f'calibration "{name}" is not fit for use. {" ".join(faults)}')
     return activation
+
+
+def _instruments_given(lab: Lab, name: str, instrument: str | None) -> set[str]:
+    """Those that an activation is for."""
+    if instrument is not None:
+        return {lab.settings.require_instrument(instrument).name}
+    have_their_own = {own.instrument for own in own_calibrations(lab, name)}
+    return {known.name for known in lab.settings.instrument if known.name not in have_their_own}
 
 
 def _faults(lab: Lab, calibration: Calibration, specification: Specification, waived: bool) -> list[str]:

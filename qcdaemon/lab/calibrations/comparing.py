@@ -5,9 +5,10 @@ from statistics import fmean
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.formats.opus import read_opus
-from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
+from qcdaemon.lab.calibrations.activating import Suitability, own_calibrations, suitability_by_product
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.units import conversion
+from qcdaemon.records.batches import Activation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store import batches, calibrations
@@ -31,19 +32,20 @@ class Preview:
 
     name: str
     fits: list[Suitability]
-    active: Calibration | None
+    active: Calibration | None  # the general one
     routine: Routine | None
+    own: list[Activation]  # of the instruments that have their own
 
 
 def previews(lab: Lab, calibration: Calibration) -> list[Preview]:
     names = {id_key(product.calibration): product.calibration for product in lab.settings.product}
     found = []
     for key, name in names.items():
-        activation = calibrations.active(lab.db).get(key)
+        activation = calibrations.active(lab.db).get((key, None))
         active = lab.calibration(activation.digest) if activation else None
         fits = suitability_by_product(lab, calibration, name)
         routine = _routine(lab, active, calibration) if active and active.digest != calibration.digest else None
-        found.append(Preview(name, fits, active, routine))
+        found.append(Preview(name, fits, active, routine, own_calibrations(lab, name)))
     return found
 
 

@@ -1,10 +1,11 @@
 """Scoring the control's spectra with a calibration, and storing the runs that they make."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.calibrations.choosing import is_for
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.controls import RUN_TIME, Timeline, deviation_of, group_runs, outcome_of
 from qcdaemon.quality.units import conversion
@@ -21,13 +22,21 @@ def lots_of(lab: Lab, name: str) -> list[Lot]:
     return [lot for lot in controls.lots(lab.db) if id_key(lot.calibration) == id_key(name)]
 
 
-def update_runs(lab: Lab, activation: Activation, start: datetime, end: datetime) -> list[Run]:
-    """Inside the caller's transaction: score the controls measured around that time. Returns the new runs."""
+def update_runs(
+    lab: Lab, activation: Activation, start: datetime, end: datetime, also_on: Container[str] = ()
+) -> list[Run]:
+    """Inside the caller's transaction: score the controls measured around that time. Returns the new runs.
+
+    Only its own instruments' controls are scored, and those of `also_on`, whose spectra it scored while it was theirs.
+    """
     new = []
     for lot in lots_of(lab, activation.name):
         versions = controls.unscored(lab.db, activation.digest, id_key(lot.label), start - REACH, end + REACH)
         zone = lab.settings.site.zone
         versions = [v for v in versions if v.acquired and not lot.has_expired(v.acquired.astimezone(zone).date())]
+        instruments = {version.instrument for version in versions}
+        own = {instrument for instrument in instruments if instrument in also_on or is_for(lab, activation, instrument)}
+        versions = [version for version in versions if version.instrument in own]
         if versions and _lot_value(lab, activation, lot):
             _score(lab, activation.digest, versions)
             times = [version.acquired for version in versions if version.acquired]

@@ -31,9 +31,12 @@ def _state(lab: Lab, digest: str, now: datetime) -> str:
     for activation, instrument in in_use(lab):
         if activation.digest == digest:
             status = calibration_state(lab, activation, instrument, now).status
-            states.append(f"active as {activation.name}, {status.text} on {instrument}")
+            whose = f"{instrument}'s own " if activation.instrument else ""
+            states.append(f"active as {whose}{activation.name}, {status.text} on {instrument}")
     if states:
         return "; ".join(states)
+    if any(activation.digest == digest for activation in calibrations.active(lab.db).values()):
+        return "used by no instrument"
     return "retired" if checks.first_activated(lab.db, digest) else "awaiting approval"
 
 
@@ -46,9 +49,9 @@ def _events(lab: Lab, submitted: Row) -> list[tuple[datetime, str]]:
             waiver = ", specificity waived" if activation.waived else ""
             if activation.control_waived:
                 waiver += ", control waived"
-            events.append(
-                (signature.at, f"Activated as {activation.name} by {signature.name}{waiver}: {signature.reason}")
-            )
+            where = f" for {activation.instrument}" if activation.instrument else ""
+            what = f"Activated as {activation.name}{where} by {signature.name}{waiver}: {signature.reason}"
+            events.append((signature.at, what))
     for check in reversed(checks.history(lab.db, digest).values()):
         pairs = counted(len(check.pairs), "pair")
         events.append((check.at, f"Check {check.agreement.outcome} on {check.instrument}, {pairs}"))

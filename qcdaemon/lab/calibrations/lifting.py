@@ -1,13 +1,14 @@
 """The two ways in which a suspension ends: QA lifts it after an OK check, or a new calibration shows no fault."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from statistics import fmean
 
 from qcdaemon.calibration.left_out import left_out_values
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.formats.opus import read_opus
+from qcdaemon.lab.calibrations.choosing import activation_for, active_on_each
 from qcdaemon.lab.calibrations.pairing import Match, is_among, matches, still_accepted, trained_on
 from qcdaemon.lab.calibrations.suspensions import fixed_after, holding, suspensions
 from qcdaemon.lab.site import Lab
@@ -19,7 +20,7 @@ from qcdaemon.records.batches import Activation
 from qcdaemon.records.checks import Outcome, Pair, Suspension
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key, serial_of, time_of
-from qcdaemon.store import calibrations, checks, signatures
+from qcdaemon.store import checks, signatures
 
 MOST_SAMPLES = 20  # the latest, for a new calibration
 
@@ -28,8 +29,8 @@ def lift_suspension(lab: Lab, name: str, signature: Signature, instrument: str |
     """On one instrument, which may be left out if only one is suspended. Returns what was lifted."""
     require(signature, Permission.APPROVE)
     with lab.db.transaction(signature.at):
-        activation = calibrations.require_active(lab.db, name)
-        instrument = lab.settings.require_instrument(instrument).name if instrument else _the_suspended(lab, activation)
+        instrument = lab.settings.require_instrument(instrument).name if instrument else _the_suspended(lab, name)
+        activation = activation_for(lab, name, instrument)
         suspended = holding(lab, activation, instrument)
         if not suspended:
             raise Refusal(f'calibration "{name}" is not suspended on {instrument}.')
@@ -57,10 +58,11 @@ def lift_suspension(lab: Lab, name: str, signature: Signature, instrument: str |
     return [suspension for suspension, _ in lifted]
 
 
-def cleared_by(lab: Lab, calibration: Calibration, name: str) -> list[Suspension]:
-    """The suspensions whose fault this calibration is shown not to have."""
+def cleared_by(lab: Lab, calibration: Calibration, name: str, instruments: Container[str]) -> list[Suspension]:
+    """The suspensions of these instruments whose fault this calibration is shown not to have."""
     products = {id_key(product.code) for product in lab.settings.products_using(name)}
-    open_ones = [s for s in suspensions(lab) if s.product in products and s.holds_for(calibration.digest)]
+    concerned = [s for s in suspensions(lab) if s.product in products and s.instrument in instruments]
+    open_ones = [suspension for suspension in concerned if suspension.holds_for(calibration.digest)]
     evidence: dict[tuple[int, str], list[Pair]] = {}
     cleared = []
     for suspension in open_ones:
@@ -72,10 +74,13 @@ def cleared_by(lab: Lab, calibration: Calibration, name: str) -> list[Suspension
     return cleared
 
 
-def _the_suspended(lab: Lab, activation: Activation) -> str:
-    names = [instrument.name for instrument in lab.settings.instrument if holding(lab, activation, instrument.name)]
+def _the_suspended(lab: Lab, name: str) -> str:
+    active = [(a, instrument) for a, instrument in active_on_each(lab) if id_key(a.name) == id_key(name)]
+    if not active:
+        raise Refusal(f'there is no active calibration named "{name}". `qcdaemon calibrations` lists them.')
+    names = [instrument for activation, instrument in active if holding(lab, activation, instrument)]
     if not names:
-        raise Refusal(f'calibration "{activation.name}" is not suspended.')
+        raise Refusal(f'calibration "{name}" is not suspended.')
     if len(names) > 1:
         raise Refusal(f"it is suspended on {' and '.join(names)}. Name one with --instrument.")
     return names[0]

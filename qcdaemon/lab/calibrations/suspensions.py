@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from qcdaemon.lab.calibrations.choosing import active_on_each
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Activation
 from qcdaemon.records.checks import CalibrationState, Check, Outcome, Suspension
@@ -63,13 +64,12 @@ def state_problem(lab: Lab, activation: Activation, instrument: str, now: dateti
 
 
 def in_use(lab: Lab) -> list[tuple[Activation, str]]:
-    """Each active calibration with each instrument that measures one of its products."""
+    """Each active calibration with each of its instruments that measures one of its products."""
     found = []
-    for activation in calibrations.active(lab.db).values():
+    for activation, instrument in active_on_each(lab):
         products = lab.settings.products_using(activation.name)
-        for instrument in lab.settings.instrument:
-            if any(instrument.measures(product.code) for product in products):
-                found.append((activation, instrument.name))
+        if any(lab.instrument(instrument).measures(product.code) for product in products):
+            found.append((activation, instrument))
     return found
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 from qcdaemon.formats.names import LOT
 from qcdaemon.lab.batches.judging import judge_queued
+from qcdaemon.lab.calibrations.choosing import active_on_each
 from qcdaemon.lab.calibrations.control_runs import REACH, timeline, update_runs
 from qcdaemon.lab.calibrations.looking_back import (
     Passed,
@@ -36,21 +37,17 @@ def add_lot(lab: Lab, label: str, name: str, value: str, expires: date | None, s
     label = label.strip()
     if not LOT.fullmatch(label) or not label.isprintable():
         raise Refusal(f"a lot's name has up to 60 characters and no underscore or slash, as in {CONTROL}_L2407_1.")
-    activation = calibrations.require_active(lab.db, name)
-    validation = lab.calibration(activation.digest).validation
+    active = [activation for activation, _ in active_on_each(lab) if id_key(activation.name) == id_key(name)]
+    active = active or [calibrations.require_active(lab.db, name)]
+    name = active[0].name
     known = quantity(value)
-    on_crystal = float(known.amount * conversion(known.unit, validation.unit))
-    if not (on_crystal > 0 and validation.low <= on_crystal <= validation.high):
-        raise Refusal(
-            f"{value} is outside the calibrated range, {validation.low:.4g}–{validation.high:.4g} {validation.unit}. "
-            "Give the iron as it is on the crystal, after any dilution."
-        )
     with lab.db.transaction(signature.at):
-        _require_runs_to_stay_good(lab, activation.digest, label, on_crystal)
+        for digest in dict.fromkeys(activation.digest for activation in active):
+            _require_runs_to_stay_good(lab, digest, label, _within_range(lab, digest, value))
         signed = signatures.add(lab.db, signature, f"registered the control lot {label} at {value}")
-        controls.add_lot(lab.db, label, activation.name, float(known.amount), known.unit, expires, signed)
+        controls.add_lot(lab.db, label, name, float(known.amount), known.unit, expires, signed)
         detail = {
-            "calibration": activation.name,
+            "calibration": name,
             "value": value,
             "expires": str(expires or ""),
             "reason": signature.reason,
@@ -64,7 +61,7 @@ def add_lot(lab: Lab, label: str, name: str, value: str, expires: date | None, s
 def process_controls(lab: Lab, start: datetime, end: datetime) -> list[Run]:
     """Inside the caller's transaction: make runs of the control spectra of that time, and queue what they decide."""
     runs = []
-    for activation in calibrations.active(lab.db).values():
+    for activation in dict.fromkeys(activation for activation, _ in active_on_each(lab)):
         for run in update_runs(lab, activation, start, end):
             passed = _judge_around(lab, run)
             if run.outcome is RunOutcome.FAILED:
@@ -118,6 +115,19 @@ def record_maintenance(lab: Lab, name: str, signature: Signature) -> list[Test]:
         judge_again(lab, instrument, {files.last_serial(lab.db, instrument)}, time - REACH, None)
         judge_queued(lab, signature.at)
     return at_risk
+
+
+def _within_range(lab: Lab, digest: str, value: str) -> float:
+    """A lot's value in the calibration's unit."""
+    validation = lab.calibration(digest).validation
+    known = quantity(value)
+    on_crystal = float(known.amount * conversion(known.unit, validation.unit))
+    if not (on_crystal > 0 and validation.low <= on_crystal <= validation.high):
+        raise Refusal(
+            f"{value} is outside the calibrated range, {validation.low:.4g}–{validation.high:.4g} {validation.unit}. "
+            "Give the iron as it is on the crystal, after any dilution."
+        )
+    return on_crystal
 
 
 def _require_runs_to_stay_good(lab: Lab, digest: str, label: str, value: float) -> None:

@@ -108,7 +108,7 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
         hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [name])
         return None
     try:
-        test = finder.test_for(name, file.spectrum)
+        test = finder.test_for(name, file)
     except Refusal as refusal:
         hold_file(lab, file.id, file.path, HoldKind.CALIBRATION, refusal.sentence, [name])
         return None

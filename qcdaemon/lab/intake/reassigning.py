@@ -95,7 +95,7 @@ def _move(lab: Lab, measurements: Collection[str], to: SampleName) -> list[Place
     finder = TestFinder(lab)
     placements = []
     for measurement in dict.fromkeys(measurements):
-        test = finder.test_for(to, stored_versions(lab, measurement)[0].spectrum)
+        test = finder.test_for(to, stored_versions(lab, measurement)[0])
         placements.append(Placement(best_version(lab, measurement, test), test, to.sample))
     score(lab, placements)
     return placements

@@ -111,7 +111,7 @@ def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum, ig
     if ignored:
         mention_ignored(lab, number, path)
         return None
-    return StoredFile(number, instrument, name, spectrum)
+    return StoredFile(number, instrument, name, spectrum, instrument.name)
 
 
 def _twin(lab: Lab, spectrum: Spectrum) -> str:

@@ -108,10 +108,15 @@ def _folder_fault(lab: Lab, folder: Path) -> str:
 
 def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:
     for specification in lab.settings.specifications.values():
-        try:
-            usable_activation(lab, specification)
-        except Refusal as refusal:
-            yield f"product {specification.code}", f"{specification.code}: {refusal}"
+        refusals = []
+        for measuring in lab.settings.instrument:
+            try:
+                if measuring.measures(specification.code):
+                    usable_activation(lab, specification, measuring.name)
+            except Refusal as refusal:
+                refusals.append(f"{specification.code}: {refusal}")
+        if refusals:
+            yield f"product {specification.code}", " ".join(dict.fromkeys(refusals))
     for activation, instrument in in_use(lab):
         if problem := state_problem(lab, activation, instrument, now):
             yield f"calibration {activation.name} on {instrument}", problem

@@ -103,9 +103,10 @@ def _calibrations(lab: Lab, now: datetime) -> Listing:
             if last
             else "None yet."
         )
+        whose = ", its own" if activation.instrument else ""
         rows.append(
             (
-                f"{activation.name} on {instrument}",
+                f"{activation.name} on {instrument}{whose}",
                 state.status.text,
                 f"{told} A conclusive one is due by {state.due.astimezone(zone).date()}.",
             )
