@@ -118,6 +118,8 @@ def status(config: Path, as_json: bool) -> None:
         click.echo(f"Passed over, {reason}: {count}")
     for problem in state.problems.values():
         click.echo(f"Problem: {printable(problem)}")
+    for warning in state.warnings:
+        click.echo(f"Warning: {printable(warning)}")
     for hold in state.held:
         click.echo(printable(f"Held: {hold.path}: {hold.cause}"))
     for result in state.held_references:

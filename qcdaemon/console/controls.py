@@ -6,11 +6,13 @@ from flask.typing import ResponseReturnValue
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.formats.dates import Dates
 from qcdaemon.lab.calibrations.control_state import control_trends
+from qcdaemon.lab.calibrations.health_trends import health_trends
 from qcdaemon.lab.intake.controls import add_lot, invalidate_run, passed_since_last_run, record_maintenance
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.system import now
 from qcdaemon.reporting.controls import control_chart, maintenance_message
+from qcdaemon.reporting.instrument_health import health_charts, warning_text
 from qcdaemon.store import controls
 
 pages = Blueprint("controls", __name__)
@@ -23,8 +25,20 @@ def listing() -> str:
     trends = [(trend, control_chart(trend, settings.site.zone)) for trend in control_trends(lab(), now())]
     at_risk = {instrument.name: passed_since_last_run(lab(), instrument.name) for instrument in settings.instrument}
     names = list(dict.fromkeys(trend.state.calibration for trend, _ in trends))
+    health = {
+        (found.calibration, found.instrument): (
+            [warning_text(warning) for warning in found.warnings],
+            health_charts(found, settings.site.zone),
+        )
+        for found in health_trends(lab())
+    }
     return render_template(
-        "console/controls.html.j2", trends=trends, lots=controls.lots(lab().db), at_risk=at_risk, names=names
+        "console/controls.html.j2",
+        trends=trends,
+        health=health,
+        lots=controls.lots(lab().db),
+        at_risk=at_risk,
+        names=names,
     )
 
 

@@ -3,8 +3,7 @@
 import struct
 from datetime import datetime, timedelta
 
-import numpy as np
-
+from qcdaemon.demo.simulator import Condition, SimulatedSpectrum
 from qcdaemon.formats import opus
 from qcdaemon.records.spectra import Array, Spectrum
 
@@ -15,7 +14,8 @@ def write_opus(spectrum: Spectrum, sample_channel: Array | None = None) -> bytes
     """`sample_channel` is the share of the background's light that the sample let through."""
     assert spectrum.acquired and spectrum.background
     result = next(code for code, kind in opus.RESULTS.items() if kind is spectrum.kind)
-    lamp = 0.1 + 0.4 * np.exp(-(((spectrum.x - 1500) / 1200) ** 2))
+    condition = spectrum.condition if isinstance(spectrum, SimulatedSpectrum) else Condition()
+    lamp = condition.background(spectrum.x)
     commands = ("MeasureSample", *(spectrum.processing or ()))
     history = [f"Operator:{spectrum.operator}", *(f"\t\t\tCOMMAND_LINE {command} ();" for command in commands)]
     blocks = {

@@ -36,6 +36,19 @@ class Condition:
     curve: float = 0.0
     shift: float = 0.0  # cm⁻¹
     slope: float = 0.0  # the share by which its sensitivity rises from the middle of the axis to the low end
+    energy: float = 1.0  # the light that reaches the detector, as a share of a new one's. Less light means more noise.
+
+    def background(self, x: Array) -> Array:
+        """The single beam: the lamp, seen through the air in the instrument."""
+        lamp = 0.1 + 0.4 * np.exp(-(((x - 1500) / 1200) ** 2))
+        vapour = (0.01 + abs(self.vapour)) * np.interp(x, AXIS[::-1], _VAPOUR[::-1])
+        carbon_dioxide = (0.05 + abs(self.carbon_dioxide)) * np.interp(x, AXIS[::-1], _CARBON_DIOXIDE[::-1])
+        return self.energy * lamp * 10 ** -(vapour + carbon_dioxide)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedSpectrum(Spectrum):
+    condition: Condition = Condition()  # for the background in its OPUS file
 
 
 @dataclass(frozen=True)
@@ -81,10 +94,10 @@ class Simulator:
 
     def measure(self, sample_id: str, solution: Solution, replicates: int = 3) -> list[Spectrum]:
         background = self.clock
-        spectra = []
+        spectra: list[Spectrum] = []
         for counter in range(replicates):
             self.clock += self.interval
-            spectrum = Spectrum(
+            spectrum = SimulatedSpectrum(
                 source=f"{sample_id}.{counter}",
                 sample_id=sample_id,
                 x=AXIS,
@@ -99,6 +112,7 @@ class Simulator:
                 resolution=4.0,
                 scans=128,
                 processing=(),
+                condition=self.condition,
             )
             spectra.append(spectrum)
         return spectra
@@ -132,7 +146,7 @@ class Simulator:
         drift = normal(0, 5e-4) + normal(0, 2e-4) * _TILT + normal(0, 1e-3) * np.gradient(WATER) * 20
         air = normal(0, 1.5e-4) * _VAPOUR + normal(0, 1e-3) * _CARBON_DIOXIDE
         seen = s.contact * wet - (1 - s.contact) * WATER + s.grease * GREASE + drift + air
-        return self._aged(seen) + normal(0, _NOISE) * self.condition.noise
+        return self._aged(seen) + normal(0, _NOISE) * self.condition.noise / self.condition.energy
 
     def _aged(self, seen: Array) -> Array:
         c = self.condition

@@ -8,6 +8,7 @@ import codecs
 import math
 import re
 import struct
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import lru_cache
 from pathlib import PurePath
@@ -102,6 +103,16 @@ def read_opus(data: bytes, name: str) -> Spectrum:
         listed_processing=listed if listed != processing else None,
         of_sample=any(code & 0xC != 0x8 for code in spectra),
     )
+
+
+def read_background(data: bytes) -> tuple[Array, Array] | None:
+    """The x and y of the background's single beam, if the file holds it whole."""
+    blocks = _blocks(data)
+    for code in (BACKGROUNDS[0] | ORIGINAL, BACKGROUNDS[0]):
+        if code in blocks and code | STATUS in blocks:
+            with suppress(NotWhole):
+                return _points(blocks[code], _parameters(blocks[code | STATUS]))
+    return None
 
 
 def may_be_remains_of(damaged: bytes, data: bytes) -> bool:

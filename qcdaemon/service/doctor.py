@@ -11,6 +11,7 @@ from pathlib import Path
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import load_settings
 from qcdaemon.lab.calibrations.control_state import control_states
+from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.locking import is_running
 from qcdaemon.lab.outgoing.health import DISK, control_subject, problems
 from qcdaemon.lab.site import Lab
@@ -46,6 +47,7 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
             f"product {p.code}": "Its calibration meets the gates." for p in settings.product
         }
         well |= {control_subject(state): state.text for state in control_states(lab, now)}
+        well |= {f"health of {name}": f"Warning: {text}" for name, text in health_warnings(lab).items()}
         found = problems(lab, now)
         yield from (Finding(what, what not in found, text) for what, text in (well | found).items())
         for folder in settings.own_folders:

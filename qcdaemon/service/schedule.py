@@ -14,6 +14,7 @@ from apscheduler.triggers.cron import CronTrigger
 from qcdaemon.config import read_schedule
 from qcdaemon.lab.audit.backups import back_up, prune
 from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.calibrations.health_trends import watch_health
 from qcdaemon.lab.calibrations.suspensions import warn_of_overdue
 from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 from qcdaemon.lab.site import Lab
@@ -25,6 +26,7 @@ def run_due(lab: Lab, now: datetime) -> None:
     if day := _due(lab, "check", lab.settings.checks.schedule, now):
         run_checks(lab, SERVICE, now, day)
     warn_of_overdue(lab, now)
+    watch_health(lab, now)
     if day := _due(lab, "digest", lab.settings.checks.digest, now):
         send_weekly_digest(lab, now, day)
 

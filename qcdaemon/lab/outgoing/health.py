@@ -10,6 +10,7 @@ from pathlib import Path
 
 from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.calibrations.control_state import control_states
+from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.locking import is_running
@@ -37,6 +38,7 @@ class Status:
     passed_over: dict[str, int]
     running: bool
     problems: Problems
+    warnings: list[str]  # of an instrument's health. They stop no PASS.
 
     @property
     def healthy(self) -> bool:
@@ -52,6 +54,7 @@ def status(lab: Lab, now: datetime) -> Status:
         passed_over=files.passed_over(lab.db),
         running=is_running(lab),
         problems=problems(lab, now),
+        warnings=[f"{instrument}: {text}" for instrument, text in health_warnings(lab).items()],
     )
 
 

@@ -7,6 +7,7 @@ from statistics import fmean
 from qcdaemon.lab.batches.doubts import subject_of
 from qcdaemon.lab.calibrations.control_runs import lots_of
 from qcdaemon.lab.calibrations.control_state import control_trends
+from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.site import Lab
@@ -40,7 +41,9 @@ def weekly_digest(lab: Lab, now: datetime) -> Notice:
     in_force = all(
         calibration_state(lab, activation, instrument, now).in_force for activation, instrument in in_use(lab)
     )
-    all_well = in_force and not open_items.rows and not any(_control_remarks(lab, trend, now) for trend in trends)
+    care = Listing("Instruments that need care", ("Instrument", "Warning"), tuple(health_warnings(lab).items()))
+    has_remarks = any(_control_remarks(lab, trend, now) for trend in trends)
+    all_well = in_force and not (open_items.rows or care.rows or has_remarks)
     counts = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
     today = now.astimezone(lab.settings.site.zone).date()
     return Notice(
@@ -51,7 +54,7 @@ def weekly_digest(lab: Lab, now: datetime) -> Notice:
         next_step="" if all_well else "See what is open, and the state of the calibrations and controls, below.",
         listings=tuple(
             listing
-            for listing in (open_items, _trends(lab, recent, now), states, _controls(lab, trends, now))
+            for listing in (open_items, care, _trends(lab, recent, now), states, _controls(lab, trends, now))
             if listing.rows
         ),
         audience=Audience.REPORTS,
