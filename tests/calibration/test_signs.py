@@ -2,7 +2,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import grey_closing
 
 from qcdaemon.calibration.acquisition import on_axis
 from qcdaemon.calibration.building import build
@@ -21,8 +21,10 @@ def soil_files(data):
 
 def test_real_vapour_lines_warn_before_they_are_flagged(data, calibration):
     axis = calibration.predictor.axis
-    x, light = read_background(soil_files(data)[0].read_bytes())
-    absorbance = np.log10(gaussian_filter1d(maximum_filter1d(light, 25), 12) / light)
+    backgrounds = [read_background(path.read_bytes()) for path in soil_files(data)[::20]]
+    x = backgrounds[0][0]
+    # The median, because a few of these backgrounds have other bands too.
+    absorbance = np.median([np.log10(grey_closing(light, 25) / light) for _, light in backgrounds], axis=0)
     vapour = np.interp(axis, x[::-1], absorbance[::-1]) * within(axis, ((1250, 2000), (3450, 3950)))
     simulator = Simulator(21)
     raw = np.array([on_axis(simulator.measure("A", simulator.lot("DROPS"), 1)[0], axis) for _ in range(100)])
