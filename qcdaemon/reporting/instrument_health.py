@@ -85,7 +85,7 @@ def health_notice(instrument: str, warnings: Sequence[SignTrend]) -> Notice:
     remedies = " ".join(wording.remedy for wording in wordings)
     return Notice(
         word="NEEDS CARE",
-        title=f"{instrument}: {', '.join(wording.title.lower() for wording in wordings)}",
+        title=f"{', '.join(wording.title.lower() for wording in wordings)} on {instrument}",
         tone=Tone.CAUTION,
         summary=f"{findings} This changes no verdict, but if it grows, good batches may be flagged.",
         next_step=f"{remedies} Before work on the instrument, measure the control and record the maintenance.",
@@ -119,7 +119,7 @@ def _chart(trend: SignTrend, health: HealthTrend, zone: tzinfo) -> Markup:
     level = wording.scale * trend.level
     levels = [level, -level] if trend.sign is Sign.SHIFT else [level]
     x = span(days, repairs)
-    chart = Chart(wording.title, "", x, wording.axis, span(values, levels, [0], pad=0.12))
+    chart = Chart(wording.title, "Day", x, wording.axis, span(values, levels, [0], pad=0.12))
     ticks = {f"{(start + day * _DAY).astimezone(zone):%d %b}": day for day in (days[-1] / 2, 0, days[-1])}
     chart.x_ticks([(day, label) for label, day in ticks.items()])
     chart.level(level, "warning")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -14,13 +15,13 @@ from tests.support.safety import good, verdicts
 
 
 def day(site, solution=None, **condition):
-    """Measure one batch on the next day. Returns the subjects of all warnings so far."""
+    """Measure one batch on the next day. Returns the sign that each mail so far has warned of."""
     site.wait(days=1)
     site.simulator.condition = Condition(**condition)
     site.measure(f"DROPS_B{site.now:%j}_1", solution=solution)
     watch_health(site.lab, site.now)
     site.work()
-    return [subject.removeprefix("NEEDS CARE: vertex70: ") for subject in site.subjects if "NEEDS CARE" in subject]
+    return re.findall("NEEDS CARE: (.*) on vertex70", "\n".join(site.subjects))
 
 
 @pytest.mark.parametrize(
