@@ -58,7 +58,7 @@ def calibration(digest: str) -> str:
 def validation(digest: str) -> str:
     found = _stored(digest)
     gates = {fit.specification.code: fit.gates for preview in previews(lab(), found) for fit in preview.fits}
-    return render_validation(found.validation, found.model_details(), digest, gates)
+    return render_validation(found.tested, found.model_details(), digest, gates)
 
 
 @pages.post("/calibrations/<digest>/approve")

@@ -46,7 +46,7 @@ def bundle(lab: Lab, product: str, batch: str, now: datetime) -> bytes:
         test = batches.test(db, terms["test"], terms["id"])
         calibration = lab.calibration(test.activation.digest)
         gates = {test.product: product_gates(calibration.validation, test.specification)}
-        page = render_validation(calibration.validation, calibration.model_details(), calibration.digest, gates)
+        page = render_validation(calibration.tested, calibration.model_details(), calibration.digest, gates)
         members[f"calibrations/{calibration.digest[:12]}.qcal"] = db.content(calibration.digest)
         members[f"calibrations/{calibration.digest[:12]}.html"] = page.encode()
     for number, test in enumerate(tests, 1):
