@@ -18,7 +18,7 @@ def likely_cause(axis: Array, residual: Array) -> str:
     if 2830 < position < 2980 and residual[at] > 0:
         return f"{where}, which suggests grease or a fingerprint. {_CLEAN}"
     if 2830 < position < 2980:
-        return f"{where}, and negative: the crystal was probably greasy for the background. {_CLEAN}"
+        return f"{where}, and negative: the crystal may be partly dry, or was greasy for the background. {_CLEAN}"
     if 2980 <= position < 3700 or position < 800:
         return (
             f"{where}, among water's bands. The crystal may be partly dry, the background old or dry, or the detector "

@@ -11,7 +11,7 @@ from qcdaemon.quality.limits import Limits, exact
 from qcdaemon.quality.references import reference_result
 from qcdaemon.quality.samples import Sample
 from qcdaemon.quality.verdicts import Evidence
-from qcdaemon.records.batches import Hold, Reading, Test, Verdict
+from qcdaemon.records.batches import Hold, Reading, Revision, Test, Verdict
 from qcdaemon.records.doubts import Cause, Ground, Mention, MentionKind
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.ids import are_similar, contains_id, plain_id
@@ -150,14 +150,16 @@ def similar_result(name: str, key: str) -> Ground:
     return Ground(Cause.SIMILAR_ID, f"similar {key} {Verdict.OOS}", text, needs_investigation=True)
 
 
-def is_in_verdict(result: Reference, verdicts: Sequence[Verdict]) -> bool:
+def is_in_verdict(result: Reference, stored: Revision | None, verdicts: Sequence[Verdict]) -> bool:
     """Whether its test's verdict speaks for it: an OOS shows it, and a PASS that followed it has QA's answer.
 
-    `verdicts` are the stored one first, and then any that the test is about to get.
+    `verdicts` are the stored one, and any that the test is about to get, apart from its doubts.
     """
     if Verdict.OOS in verdicts:
         return True
-    return result.state is not ReferenceState.HELD and list(verdicts[:1]) == [Verdict.PASS]
+    if stored is None or stored.entry < result.entry or result.state is ReferenceState.HELD:
+        return False
+    return stored.judgement.verdict is Verdict.PASS
 
 
 def any_failing(results: Iterable[Reference], limits: Limits) -> bool:

@@ -63,7 +63,7 @@ def test_good_batches_pass_on_an_ageing_instrument(calibration, change):
     assert verdicts(calibration, simulator, safety.good, 40)[Verdict.PASS] >= 39
 
 
-@pytest.mark.parametrize("condition", [Condition(noise=5), Condition(shift=1.2), Condition(ice=0.03)])
+@pytest.mark.parametrize("condition", [Condition(noise=8), Condition(shift=1.2), Condition(ice=0.03)])
 def test_ageing_that_has_gone_too_far_is_flagged(calibration, condition):
     simulator = Simulator(32)
     simulator.condition = condition

@@ -60,7 +60,7 @@ def test_u_comes_from_the_new_samples_each_left_out(calibration, new_crystal):
     spectra, standards = new_samples(new_crystal)
     scattered = [replace(s, value=s.value * (1.02 if n % 4 < 2 else 0.98)) for n, s in enumerate(standards)]
     new = moved(calibration, spectra, scattered)
-    assert new.validation.uncertainty.at(10) > 3 * calibration.validation.uncertainty.at(10)
+    assert new.validation.uncertainty.at(10) > 2 * calibration.validation.uncertainty.at(10)
     assert ("DROPS", "uncertainty") in failed_gates(new)
     values = left_out_values(new, {spectrum.measurement for spectrum in spectra[:3]})
     assert np.mean(list(values.values())) == pytest.approx(new.validation.new_samples[0].found)

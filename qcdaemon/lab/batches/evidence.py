@@ -8,12 +8,13 @@ from functools import cached_property
 
 from qcdaemon.lab.batches.proofs import Instruments
 from qcdaemon.lab.batches.scoring import stored_file
+from qcdaemon.lab.calibrations.choosing import activation_for, is_for
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality import grounds
 from qcdaemon.quality.limits import Limits, limits_of
 from qcdaemon.quality.references import bound_test, reference_result
 from qcdaemon.quality.verdicts import Evidence, judge, samples_of
-from qcdaemon.records.batches import HoldKind, Reading, Test, Verdict
+from qcdaemon.records.batches import HoldKind, Reading, Revision, Test, Verdict
 from qcdaemon.records.doubts import Doubt, Ground, Mention, MentionKind
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.ids import plain_id
@@ -134,24 +135,34 @@ class Gatherer:
             hold.measurement == file.measurement for hold in files.holds_naming(self._db, batch.product, batch.batch)
         ):
             return None  # the hold is a doubt already
-        (prediction,) = self._lab.calibration(test.activation.digest).predict([file.spectrum])
-        return grounds.estimate_elsewhere(file.measurement, prediction, evidence, mention.text)
+        activation = test.activation
+        if not is_for(self._lab, activation, file.measured_on):
+            with suppress(Refusal):  # with no calibration of its own, a rough estimate is safer than none
+                activation = activation_for(self._lab, activation.name, file.measured_on)
+        calibration = self._lab.calibration(activation.digest)
+        (prediction,) = calibration.predict([file.spectrum])
+        in_its_unit = replace(evidence, unit=calibration.unit)
+        return grounds.estimate_elsewhere(file.measurement, prediction, in_its_unit, mention.text)
 
     def _similar_ids(self, batch: Batch, limits: Limits) -> Iterator[Ground]:
         for name in mentions.similar_batches(self._db, batch.product, batch.batch):
             other = self.batch(batch.product, name)
-            verdicts = {test.id: list(self._verdicts_of(other, test)) for test in other.tests}
+            unanswered = other.results
             for test in other.tests:
-                for verdict in verdicts[test.id]:
+                stored = batches.latest_revision(self._db, test.id)
+                verdicts = list(self._verdicts_of(other, test, stored))
+                unanswered = [
+                    r for r in unanswered if r.test != test.id or not grounds.is_in_verdict(r, stored, verdicts)
+                ]
+                for verdict in verdicts:
                     if verdict in (Verdict.OOS, Verdict.INVALID):
                         yield grounds.similar_id(test.name, str(test.id), verdict)
-            unanswered = [r for r in other.results if not grounds.is_in_verdict(r, verdicts.get(r.test or 0, []))]
             if grounds.any_failing(unanswered, limits):
                 yield grounds.similar_result(f"{batch.product} {name}", name)
 
-    def _verdicts_of(self, batch: Batch, test: Test) -> Iterator[Verdict]:
+    def _verdicts_of(self, batch: Batch, test: Test, stored: Revision | None) -> Iterator[Verdict]:
         """The stored one; and, if it has yet to be judged in this round, the one that it is about to get."""
-        if revision := batches.latest_revision(self._db, test.id):
-            yield revision.judgement.verdict
+        if stored:
+            yield stored.judgement.verdict
         if queues.is_queued(self._db, batch.product, batch.batch):
             yield judge(self.evidence(batch, test)).verdict

@@ -174,13 +174,28 @@ def test_good_pairs_of_one_product_hide_no_bias_in_another_and_do_not_lift_it(si
     assert "for SYRUP" in lift(site).stdout
 
 
-def test_a_candidate_that_still_reads_high_fails_its_gate(drifted, tmp_path):
-    (built,) = drifted.records("candidate", "--name", "iron", "--out", tmp_path / "next.qcal")
+def test_a_candidate_corrects_a_drift_once_it_has_seen_it_in_each_product(drifted, tmp_path):
+    site = drifted
+    activate = ("activate", tmp_path / "next.qcal", "--name", "iron", "--waive", "control", *REASON)
+    (built,) = site.records("candidate", "--name", "iron", "--out", tmp_path / "next.qcal")
+    assert built["gates"]["DROPS agreement"] and not built["gates"]["SYRUP agreement"]
+    assert "agreement gate" in site.command(*activate, code=1).stderr
+    for number in range(3):
+        site.measure(f"SYRUP_T{number}_1")
+    site.upload(*(f"SYRUP_T{number}_1,4.0175,mg/L,2000" for number in range(3)))
+    site.command("candidate", "--name", "iron", "--out", tmp_path / "next.qcal")
+    site.command(*activate)
+    site.measure("DROPS_LOW_1", percent=92)
+    site.measure("DROPS_GOOD_1", percent=97)
+    assert (site.batch("LOW").verdict, site.batch("GOOD").verdict) == ("OOS", "PASS")
+
+
+def test_a_candidate_whose_latest_samples_disagree_with_the_rest_fails_its_gate(site, tmp_path):
+    site.pairs("A", 8)
+    site.simulator.gain = 1.06
+    site.pairs("B", 6, percent=96)
+    (built,) = site.records("candidate", "--name", "iron", "--out", tmp_path / "next.qcal")
     assert not built["gates"]["DROPS agreement"]
-    assert (
-        "agreement gate"
-        in drifted.command("activate", tmp_path / "next.qcal", "--name", "iron", *REASON, code=1).stderr
-    )
 
 
 def test_an_old_good_pair_spares_no_product(site):

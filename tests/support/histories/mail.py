@@ -49,6 +49,7 @@ def bare_mail():
         (batch_reports, "read_opus", lambda data, name: None),
         (batch_reports, "on_axis", lambda spectrum, x: None),
         (batch_reports, "replace", lambda spectrum, x, y: None),
+        (batch_reports, "_residuals", lambda calibration, readings, spectra: None),
         (batch_reports, "history_of", lambda lab, test, entry: ()),
         (mails, "batch_context", lambda report, letterhead: {"limits": SimpleNamespace(unit="%")}),
         (mails, "_letter", lambda subject, _, __, audience, attachment: Letter(subject, "", "", audience, attachment)),
