@@ -68,7 +68,7 @@ def cleared_by(lab: Lab, calibration: Calibration, name: str, instruments: Conta
     for suspension in open_ones:
         key = suspension.number, suspension.instrument
         if key not in evidence:
-            evidence[key] = _evidence(lab, calibration, suspension)
+            evidence[key] = _evidence(lab, calibration, suspension, open_ones)
         if _is_ok(evidence[key], suspension):
             cleared.append(suspension)
     return cleared
@@ -106,10 +106,16 @@ def _is_ok(pairs: Sequence[Pair], suspension: Suspension) -> bool:
     return assess(pairs, suspension.check.agreement.margin).outcome is Outcome.OK
 
 
-def _evidence(lab: Lab, calibration: Calibration, suspension: Suspension) -> list[Pair]:
-    """Samples measured since the failure, and the failed pairs if those are few, as this calibration reads them."""
+def _evidence(
+    lab: Lab, calibration: Calibration, suspension: Suspension, open_ones: Sequence[Suspension]
+) -> list[Pair]:
+    """Samples measured since the failure, and the failed pairs if those are few, as this calibration reads them.
+
+    The samples that were to show a repair may have failed the old calibration again, so all open failures count.
+    """
     start = fixed_after(lab, suspension)
-    failed = {measurement for pair in suspension.check.pairs for measurement in pair.measurements}
+    failures = [other.check for other in open_ones if other.instrument == suspension.instrument]
+    failed = {measurement for check in failures for pair in check.pairs for measurement in pair.measurements}
     instruments = (suspension.instrument, suspension.check.instrument)
     found = [m for m in matches(lab) if m.readings and m.reference and m.readings[0].instrument in instruments]
     since = [match for match in found if match.readings[0].acquired > start]
@@ -120,6 +126,7 @@ def _evidence(lab: Lab, calibration: Calibration, suspension: Suspension) -> lis
     if len(pairs) >= MIN_PAIRS:
         return pairs
     before = [match for match in found if any(reading.measurement in failed for reading in match.readings)]
+    before = [match for match in before if match not in since]
     return sorted(_predicted(lab, calibration, before) + pairs, key=lambda pair: pair.acquired)
 
 
