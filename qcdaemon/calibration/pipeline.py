@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from qcdaemon.chemometrics.algebra import nonzero, rowwise
-from qcdaemon.chemometrics.heads import Line
+from qcdaemon.chemometrics.heads import BentLine, Line
 from qcdaemon.chemometrics.lssvm import LsSvm
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.preprocessing import Preprocessor, Region, fit_preprocessor
@@ -113,7 +113,7 @@ class Pipeline:
     rotations: Array
     input_mean: Array
     input_sd: Array
-    head: Line | LsSvm
+    head: Line | LsSvm | BentLine
 
     def trace(self, raw: Array) -> Trace:
         preprocessed, size = self.preprocessor.apply(raw)

@@ -17,6 +17,7 @@ from qcdaemon.records.spectra import Array
 
 MAX_ROWS = 300  # an LS-SVM's cost is cubic in its rows, and its settings change little beyond this many
 COST_OF_A_COMPONENT = 0.005  # one more must cut the error by this share
+COST_OF_BENDING = 0.1  # and so must ten times the gamma, in a model that can stay a line
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,9 +58,11 @@ def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
         for method in methods:
             errors = out_of_fold(fits[method.scale, method.response].predict(method, gammas), train) - data.y
             rmse = np.sqrt(np.mean(errors**2, axis=1))
-            at = int(rmse.argmin())
-            loss = rmse[at] * (1 + COST_OF_A_COMPONENT * method.components)
-            trials.append(Trial(replace(method, gamma=gammas[at]), errors[at], float(rmse[at]), float(loss)))
+            loss = rmse * (1 + COST_OF_A_COMPONENT * method.components)
+            if model.has_line_and_kernel:
+                loss *= 1 + COST_OF_BENDING * np.log10(np.array(gammas) / min(choices.gamma))
+            at = int(loss.argmin())
+            trials.append(Trial(replace(method, gamma=gammas[at]), errors[at], float(rmse[at]), float(loss[at])))
         return ranked(trials)[0]
 
     options = [replace(fit.method, components=count) for fit, count in product(fits.values(), counts)]
@@ -69,7 +72,8 @@ def tune(choices: Choices, data: Training, refined: int = 4) -> list[Trial]:
     gammas = sorted(choices.gamma)
     tapers = sorted(choices.taper)
     mid_range = [replace(method, sigma=sigmas[len(sigmas) // 2], taper=tapers[len(tapers) // 2]) for method in options]
-    leaders = ranked(best([method], gammas[2::3] or gammas) for method in mid_range)[:refined]
+    screened = gammas[::2] if model.has_line_and_kernel else gammas[2::3] or gammas
+    leaders = ranked(best([method], screened) for method in mid_range)[:refined]
     return ranked(
         best((replace(leader.method, sigma=sigma, taper=taper) for sigma, taper in product(sigmas, tapers)), gammas)
         for leader in leaders

@@ -23,6 +23,15 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
+class BentLine:
+    line: Line
+    bend: LsSvm  # of the line's residuals
+
+    def predict(self, inputs: Array) -> Array:
+        return self.line.predict(inputs) + self.bend.predict(inputs)
+
+
+@dataclass(frozen=True, eq=False)
 class FoldData:
     """Every row as each fold sees it. What is derived is cached, because tuning tries many settings on it."""
 
@@ -55,7 +64,7 @@ class FoldData:
 class Head(Protocol):
     """Only a kernel uses the widths and gamma."""
 
-    def fit(self, inputs: Array, sd: Array, y: Array, widths: Array, gamma: float) -> Line | LsSvm:
+    def fit(self, inputs: Array, sd: Array, y: Array, widths: Array, gamma: float) -> Line | LsSvm | BentLine:
         """From standardised inputs (n, d), and the SDs (d,) that they were divided by."""
 
     def predict_folds(self, folds: FoldData, count: int, widths: Array, gammas: Sequence[float]) -> Array:
@@ -80,6 +89,18 @@ class LineHead(Head):
 
     def predict_folds(self, folds: FoldData, count: int, widths: Array, gammas: Sequence[float]) -> Array:
         return folds.lines[None, :, :, count - 1]
+
+
+class BentLineHead(Head):
+    """Least squares, and an LS-SVM of its residuals. As gamma falls, only the line is left."""
+
+    def fit(self, inputs: Array, sd: Array, y: Array, widths: Array, gamma: float) -> BentLine:
+        line = LineHead().fit(inputs, sd, y, widths, gamma)
+        return BentLine(line, lssvm.fit_lssvm(inputs, y - line.predict(inputs), widths, gamma))
+
+    def predict_folds(self, folds: FoldData, count: int, widths: Array, gammas: Sequence[float]) -> Array:
+        line = folds.lines[:, :, count - 1]
+        return line + lssvm.held_out(folds.standardised[:, :, :count] / widths, folds.y - line, folds.train, gammas)
 
 
 class ClassicalHead(Head):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcdaemon.chemometrics.algebra import principal_axes
-from qcdaemon.chemometrics.heads import ClassicalHead, Head, KernelHead, LineHead
+from qcdaemon.chemometrics.heads import BentLineHead, ClassicalHead, Head, KernelHead, LineHead
 from qcdaemon.chemometrics.pls import fit_pls
 from qcdaemon.records.spectra import Array
 
@@ -22,7 +22,11 @@ class Model:
 
     @property
     def has_kernel(self) -> bool:
-        return isinstance(self.head, KernelHead)
+        return isinstance(self.head, KernelHead | BentLineHead)
+
+    @property
+    def has_line_and_kernel(self) -> bool:
+        return isinstance(self.head, BentLineHead)
 
     @property
     def is_classical(self) -> bool:
@@ -63,6 +67,7 @@ def pure_spectra(x: Array, y: Array, count: int) -> Array:
 
 MODELS = {
     "pls-lssvm": Model("PLS-LS-SVM", latent_variables, KernelHead()),
+    "pls-line-lssvm": Model("PLS-LS-SVM with a line", latent_variables, BentLineHead()),
     "pls": Model("PLS", latent_variables, LineHead()),
     "pls2": Model("PLS2", latent_variables, LineHead(), constituents=True),
     "pcr": Model("PCR", principal_components, LineHead()),
