@@ -48,7 +48,7 @@ class View:
 class Noise:
     """A noisy spectrum has a larger residual, though its result is as good. It is allowed that, up to a point."""
 
-    usual: Array  # the size of a second difference, at each point
+    usual: Array  # the size of a second difference, along the axis
     covered: float  # the residual's limit is enough for this many times the usual noise
 
     def allowance(self, raw: Array) -> Array:
@@ -58,7 +58,9 @@ class Noise:
 
 
 def roughness(raw: Array) -> Array:
-    return np.abs(np.diff(raw[:, EDGE_POINTS:-EDGE_POINTS], 2))
+    """Second differences, of runs of three points that do not overlap."""
+    inner = raw[:, EDGE_POINTS:-EDGE_POINTS]
+    return np.abs(inner[:, :-2:3] - 2 * inner[:, 1:-1:3] + inner[:, 2::3])
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from math import factorial
 
 import numpy as np
@@ -41,8 +42,13 @@ def msc(x: Array, mean_spectrum: Array) -> tuple[Array, Array]:
 
 def detrend(x: Array) -> Array:
     """Subtract the best parabola."""
-    parabolas = np.linalg.qr(np.vander(np.linspace(-1, 1, x.shape[1]), 3))[0]
+    parabolas = _parabolas(x.shape[1])
     return x - rowwise(rowwise(x, parabolas), parabolas.T)
+
+
+@lru_cache(maxsize=64)
+def _parabolas(points: int) -> Array:
+    return np.asarray(np.linalg.qr(np.vander(np.linspace(-1, 1, points), 3))[0])
 
 
 def savitzky_golay(x: Array, window: int, derivative: int) -> Array:
