@@ -112,6 +112,8 @@ def _residual_chart(residuals: Residuals) -> Markup:
 def _advice(report: BatchReport, flag: Flag) -> str:
     if flag is Flag.RESIDUAL and report.residuals:
         return report.residuals.cause
+    if report.residuals and flag in (Flag.LEVERAGE, Flag.NEIGHBOUR, Flag.AMPLITUDE):
+        return "The high residual may explain this."
     if flag is Flag.ACQUISITION:
         mismatches = dict.fromkeys(filter(None, (reading.prediction.mismatch for reading in report.readings)))
         return " ".join([*mismatches, flag.advice])
