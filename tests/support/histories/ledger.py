@@ -45,10 +45,12 @@ class Ledger:
             self.failing.append(failing)
 
     def reassigned(self, measurements, batch):
-        """A low spectrum counts against the batch that it leaves, and the one that it joins."""
+        """A low spectrum counts against the batch that it leaves, and the one that it joins. Others just leave."""
         for failing in self._from(measurements):
             if failing.what == "a low spectrum":
                 self.add(Failing(batch, failing.source, failing.what))
+            elif failing.batch != batch:
+                failing.signed_on.add(failing.batch)
 
     def qa_acted_on(self, batch):
         """QA has seen the batch's OOS, which answers for it under similar ids."""
