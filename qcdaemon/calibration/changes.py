@@ -34,8 +34,12 @@ class Change:
     def _factors(self) -> Array:
         return self.gain * (1 + self.tilt * self.ramp)
 
+    @property
+    def is_mean_difference(self) -> bool:
+        return bool(self.offset.any())
+
     def __str__(self) -> str:
-        if (self.gain, self.tilt, self.shift) == (1, 0, 0):
+        if self.is_mean_difference:
             return "the mean difference between the new and old spectra"
         gain = 100 * self.gain - 100
         return f"a gain of {gain:+.1f} %, a tilt of {100 * self.tilt:+.2f} % and a shift of {self.shift:+.2f}"

@@ -100,7 +100,7 @@ def usual_limits(statistics: Array) -> Array:
 
 
 def most_components(data: Training) -> int:
-    return max(1, min(10, data.group_count // 3))
+    return max(1, min(10, (data.group_count - 1) // 2))
 
 
 def view_of(axis: Array, columns: Indices) -> View:

@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from qcdaemon.calibration import ageing
+from qcdaemon.calibration.format1_guards import Format1Guards
 from qcdaemon.calibration.guard_limits import smoothing_width
 from qcdaemon.calibration.pipeline import Training
 from qcdaemon.calibration.predictor import Predictor
@@ -34,7 +35,7 @@ def try_guards(predictor: Predictor, data: Training) -> GuardTrials:
             AgeingTrial(change, float(now_flagged.mean()), float(np.sqrt(np.mean((new_values - values) ** 2))))
         )
     move, position = _worst_band(predictor, spectra[[len(spectra) // 4, 3 * len(spectra) // 4]])
-    return GuardTrials(move, position, tuple(trials))
+    return GuardTrials(move, position, tuple(trials), isinstance(predictor.guards, Format1Guards))
 
 
 def aged(axis: Array, spectra: Array) -> Iterator[tuple[str, Array]]:
@@ -54,8 +55,10 @@ def _worst_band(predictor: Predictor, spectra: Array) -> tuple[float, float]:
     axis = predictor.axis
     modelled = axis[predictor.modelled]
     positions = modelled[np.linspace(0, len(modelled) - 1, POSITIONS).astype(int)]
-    cases = list(product(positions, WIDTHS, spectra))
-    shapes = np.array([bands(axis, (centre, width * smoothing_width(axis), 1)) for centre, width, _ in cases])
+    narrow = product(positions, smoothing_width(axis) * np.array(WIDTHS))
+    broad = product(positions[[0, POSITIONS // 2, -1]], [np.ptp(modelled)])  # these tilt and bend the baseline
+    cases = [(centre, width, spectrum) for centre, width in (*narrow, *broad) for spectrum in spectra]
+    shapes = np.array([bands(axis, (centre, width, 1)) for centre, width, _ in cases])
     plain = np.array([spectrum for _, _, spectrum in cases])
     values, _ = predictor.screen(plain)
     size = np.ptp(spectra[:, predictor.modelled])

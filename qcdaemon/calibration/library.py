@@ -42,18 +42,18 @@ class Library:
         groups = np.unique([standard.group for standard in chosen], return_inverse=True)[1]
         return Training(self.axis, self.raw[self.rows("train")], known, groups)
 
+    def take(self, rows: Mask) -> "Library":
+        standards = tuple(compress(self.standards, rows))
+        return replace(
+            self, raw=self.raw[rows], standards=standards, measurements=tuple(compress(self.measurements, rows))
+        )
+
     def without(self, training_rows: Mask, cause: str) -> "Library":
         """These are listed with all else that was left out."""
         kept = np.ones(len(self.raw), dtype=bool)
         kept[self.rows("train")] = ~training_rows
         notes = [f"{standard.sample_id}: {cause}" for standard in compress(self.standards, ~kept)]
-        return replace(
-            self,
-            raw=self.raw[kept],
-            standards=tuple(compress(self.standards, kept)),
-            measurements=tuple(compress(self.measurements, kept)),
-            left_out=(*self.left_out, *dict.fromkeys(notes)),
-        )
+        return replace(self.take(kept), left_out=(*self.left_out, *dict.fromkeys(notes)))
 
     def joined(self, later: "Library") -> "Library":
         """On the same axis. New spectra are then to be measured as the later ones were."""
@@ -88,6 +88,8 @@ def gather(
     pairs = [(s, by_id[id_key(s.sample_id)]) for s in spectra if id_key(s.sample_id) in by_id]
     pairs.sort(key=lambda pair: (id_key(pair[0].sample_id), pair[0].measurement or "", pair[0].y.tobytes()))
     training = [spectrum for spectrum, standard in pairs if standard.split == "train"]
+    if pairs and not training:
+        raise Refusal('every sample that has spectra is a test or challenge row. Give some the split "train".')
     if not training:
         raise Refusal(
             "no spectrum has a training row in the reference table. A file's sample id is its name without the "
@@ -98,7 +100,7 @@ def gather(
         raise Refusal(f"{len(pairs)} spectra are over the limit of {MAX_SPECTRA}. Calibrate on a selection.")
     acquisition = usual_acquisition(training)
     if like and like.acquisition.kind:
-        acquisition = replace(like.acquisition, scans=acquisition.scans)
+        acquisition = replace(like.acquisition, scans=acquisition.scans or like.acquisition.scans)
     axis = like.axis if like else common_axis(training)
 
     measured = {id_key(s.sample_id) for s in spectra}

@@ -35,9 +35,10 @@ class Calibration:
 
     @cached_property
     def serials(self) -> frozenset[str]:
-        """Of the spectrometers that it was built on or moved to, where its files record one."""
-        rows = zip(self.library.standards, self.library.measurements, strict=True)
-        return frozenset(serial_of(measurement) for standard, measurement in rows if not standard.moved) - {""}
+        """Of the spectrometers that it was moved to, or else built on, where its files record one."""
+        rows = list(zip(self.library.standards, map(serial_of, self.library.measurements), strict=True))
+        latest = frozenset(serial for standard, serial in rows if serial and not standard.moved)
+        return latest or frozenset(serial for _, serial in rows if serial)
 
     @cached_property
     def tested(self) -> Validation:

@@ -44,7 +44,12 @@ def move(old: Calibration, library: Library, new: Library, recipe: Recipe, progr
         retest = partial(_each_left_out, guards, before, new.training())
         built = fit_and_validate(_moved(library, change).joined(new), recipe, old.unit, progress, retest)
     moved = f"It was moved from calibration {old.digest[:12]}, whose spectra were changed by {change}."
-    return replace(built, validation=replace(built.validation, moved=moved, new_samples=_new_samples(old, built)))
+    return replace(
+        built,
+        validation=replace(
+            built.validation, moved=moved, gain_unknown=change.is_mean_difference, new_samples=_new_samples(old, built)
+        ),
+    )
 
 
 def rebuild(old: Calibration, recipe: Recipe, progress: Progress) -> Calibration:
@@ -55,11 +60,12 @@ def rebuild(old: Calibration, recipe: Recipe, progress: Progress) -> Calibration
 
 
 def _samples(new: Library) -> Training:
-    count = len({standard.group for standard in new.standards if standard.split == "train"})
+    count = len({standard.group for standard in new.standards if standard.split == "train" and standard.value > 0})
     if count < MIN_NEW_GROUPS:
         causes = f" Left out: {some(new.left_out, 3)}" if new.left_out else ""
         raise Refusal(
-            f"a move needs {MIN_NEW_GROUPS} or more new samples, and about ten is best; there are {count}.{causes}"
+            f"a move needs {MIN_NEW_GROUPS} or more new training samples with values above zero, and about ten "
+            f"is best; there are {count}.{causes}"
         )
     return new.training()
 
@@ -88,7 +94,10 @@ def _without_wrong_values(new: Library, guards: Guards, before: Training, old: C
 def _moved(library: Library, change: Change) -> Library:
     """Each move marks the old groups once more, so that none has the name of a new one."""
     standards = tuple(replace(standard, group=f"old {standard.group}", moved=True) for standard in library.standards)
-    return replace(library, raw=change.apply(library.raw), standards=standards)
+    moved = replace(library, raw=change.apply(library.raw), standards=standards)
+    if change.is_mean_difference:  # which says too little of the new spectra for old challenge samples to stand in
+        return moved.take(~moved.rows("challenge"))
+    return moved
 
 
 def _each_left_out(

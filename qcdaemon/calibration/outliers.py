@@ -15,6 +15,7 @@ from qcdaemon.records.spectra import Array, Mask
 
 CORE = 0.75  # the share of the spectra that is taken to be sound
 GROSS = 8.0  # times the usual residual
+MIN_OF_A_PRODUCT = 4  # groups
 _ROUNDS = 4
 
 
@@ -26,9 +27,15 @@ def without_gross_outliers(library: Library, recipe: Recipe) -> Library:
     if recipe.search or any(normalises(choices.preprocessing) for choices in recipe.pipeline):
         seen = snv(seen)[0]
     is_gross = gross_outliers(seen, most_components(data))
+    products = np.array([standard.product for standard in library.standards])[library.rows("train")]
+    for product in set(products) - {""}:
+        own = products == product
+        if is_gross[own].mean() > 0.5 and len(np.unique(data.groups[own])) >= MIN_OF_A_PRODUCT:  # another recipe
+            is_gross[own] = gross_outliers(seen[own], most_components(data.take(own)))
     if len(np.unique(data.groups[~is_gross])) < MIN_GROUPS:
         return library
-    return library.without(is_gross, "A spectrum is grossly unlike the others, as a blank's or a dirty crystal's is.")
+    cause = "A spectrum is grossly unlike the others: a blank, a dirty crystal, or another product that is not named."
+    return library.without(is_gross, cause)
 
 
 def gross_outliers(x: Array, components: int) -> Mask:

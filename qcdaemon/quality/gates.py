@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from statistics import fmean
 
 from qcdaemon.quality.agreement import IN_A_ROW, MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
-from qcdaemon.quality.limits import Limits, limits_of
+from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Specification
 from qcdaemon.records.calibrations import Estimate, Gate, GuardTrials, Standard, Validation
 from qcdaemon.records.errors import Refusal
@@ -18,7 +18,9 @@ MAX_PERMUTATION_P = 0.01
 MIN_CHALLENGES = 6
 CHALLENGE_REACH = 0.17  # "about 80% to about 120%" of the limits' middle must reach at least this far each way
 CHALLENGE_WINDOW = 0.30  # samples farther from the middle belong to another product
-MOST_UNFLAGGED_MOVE = 0.75  # of the limits' width
+# How far beyond U a foreign band may move a result with no flag, over the limits' width.
+MOST_UNFLAGGED_MOVE = 1 / 6
+DISARMED = 2 / 3  # the same for a calibration of format 1, whose guards were not set by harm
 WAIVABLE = "specificity"
 
 
@@ -54,9 +56,9 @@ def product_gates(validation: Validation, specification: Specification) -> list[
         _specificity(validation, challenges, (low + high) / 2, false_pass),
     ]
     if validation.guard_trials:
-        gates.append(_guards(validation.guard_trials, factor, limits))
+        gates.append(_guards(validation.guard_trials, factor, uncertainty, limits.width, limits.unit))
     if validation.new_samples:
-        gates.append(_agreement(validation, id_key(specification.code), (low + high) / 2, default_margin(limits)))
+        gates.append(_agreement(validation, id_key(specification.code), (low, high), default_margin(limits)))
     return gates
 
 
@@ -94,22 +96,24 @@ def pass_window(validation: Validation, specification: Specification) -> tuple[f
     return low, high
 
 
-def _guards(trials: GuardTrials, factor: float, limits: Limits) -> Gate:
+def _guards(trials: GuardTrials, factor: float, uncertainty: float, width: float, unit: str) -> Gate:
     move = trials.move * factor
-    most = MOST_UNFLAGGED_MOVE * limits.width
+    most = uncertainty + width * (DISARMED if trials.of_format_1 else MOST_UNFLAGGED_MOVE)
     return Gate(
         "guards",
         move <= most,
-        f"A foreign band at {trials.position:.0f} moves the result by {move:.3g} {limits.unit} before it is flagged; "
+        f"A foreign band at {trials.position:.0f} moves the result by {move:.3g} {unit} before it is flagged; "
         f"at most {most:.3g} is allowed.",
         "Blanks or dirty spectra among the standards disarm the guards. `qcdaemon calibrate --from` builds it again "
-        "without them; if that does not help, measure cleaner standards.",
+        "without them; if that does not help, measure more, or cleaner, standards.",
     )
 
 
-def _agreement(validation: Validation, product: str, middle: float, margin: float) -> Gate:
+def _agreement(validation: Validation, product: str, limits: tuple[float, float], margin: float) -> Gate:
     """Of a moved calibration: it could fit its old data well, and still read the latest samples wrongly."""
     no_time = datetime.min.replace(tzinfo=UTC)
+    low, high = limits
+    middle = (low + high) / 2
     samples = [sample for sample in validation.new_samples if sample.known > 0]
     own = [
         s for s in samples if s.product == product or (not s.product and abs(s.known / middle - 1) <= CHALLENGE_WINDOW)
@@ -122,6 +126,9 @@ def _agreement(validation: Validation, product: str, middle: float, margin: floa
             f"It changes every result by about {-change:+.1f} %, and {len(own)} of the new samples are this product."
         )
         return Gate("agreement", False, finding, f"Add {IN_A_ROW} or more of each product.")
+    if validation.gain_unknown and not (own and min(s.known for s in own) <= low and max(s.known for s in own) >= high):
+        finding = "It was moved by the spectra's mean difference, which cannot show a change of sensitivity."
+        return Gate("agreement", False, finding, "Add new samples of this product beyond both limits.")
     pairs = [pair_of(s.name, no_time, s.found, s.known, validation.uncertainty, s.product) for s in samples]
     found = spread(pairs[-MIN_PAIRS:])
     finding = (

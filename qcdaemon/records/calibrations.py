@@ -104,6 +104,7 @@ class GuardTrials:
     move: float  # the most that a foreign band moved a result with no flag
     position: float  # of that band
     ageing: tuple[AgeingTrial, ...]
+    of_format_1: bool = False
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,7 @@ class Validation:
     ranking: tuple[tuple[str, float], ...]  # the best candidates and their RMSECV during tuning
     new_samples: tuple[NewSample, ...] = ()  # in order of measurement
     moved: str = ""  # from which calibration, and how its spectra were changed
+    gain_unknown: bool = False  # it was moved by a mean difference
     guard_trials: GuardTrials | None = None  # format 1 has none stored
 
     @property

@@ -23,9 +23,9 @@ def test_real_vapour_lines_warn_before_they_are_flagged(data, calibration):
     axis = calibration.predictor.axis
     backgrounds = [read_background(path.read_bytes()) for path in soil_files(data)[::20]]
     x = backgrounds[0][0]
-    # The median, because a few of these backgrounds have other bands too.
+    # The median, because a few of these backgrounds have other bands too. All have a broad one at 1268 cm⁻¹.
     absorbance = np.median([np.log10(grey_closing(light, 25) / light) for _, light in backgrounds], axis=0)
-    vapour = np.interp(axis, x[::-1], absorbance[::-1]) * within(axis, ((1250, 2000), (3450, 3950)))
+    vapour = np.interp(axis, x[::-1], absorbance[::-1]) * within(axis, ((1285, 2000), (3450, 3950)))
     simulator = Simulator(21)
     raw = np.array([on_axis(simulator.measure("A", simulator.lot("DROPS"), 1)[0], axis) for _ in range(100)])
     gauge = Gauge(calibration)

@@ -26,7 +26,7 @@ rsd_percent = 50
 def test_real_files_from_calibration_to_the_managers_mail(data, bare_site, mail_server):
     site, soil, qcal = bare_site, data / "sets" / "soil_iron", bare_site.folder / "soil.qcal"
     site.config.write_text(SOIL_SITE + mail_server.settings())
-    (recipe := site.folder / "soil.toml").write_text("[[pipeline]]\nregions = [[1500, 900]]")
+    (recipe := site.folder / "soil.toml").write_text("[[pipeline]]")
     command("calibrate", soil / "spectra", soil / "reference.csv", "--unit", "g/kg", "--out", qcal, "--recipe", recipe)
     site.command(
         "activate",

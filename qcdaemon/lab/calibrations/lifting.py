@@ -14,6 +14,7 @@ from qcdaemon.lab.calibrations.suspensions import fixed_after, holding, suspensi
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.agreement import IN_A_ROW, MIN_PAIRS, assess, pair_of
+from qcdaemon.quality.gates import CHALLENGE_WINDOW
 from qcdaemon.quality.units import conversion
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Activation
@@ -63,15 +64,7 @@ def cleared_by(lab: Lab, calibration: Calibration, name: str, instruments: Conta
     products = {id_key(product.code) for product in lab.settings.products_using(name)}
     concerned = [s for s in suspensions(lab) if s.product in products and s.instrument in instruments]
     open_ones = [suspension for suspension in concerned if suspension.holds_for(calibration.digest)]
-    evidence: dict[tuple[int, str], list[Pair]] = {}
-    cleared = []
-    for suspension in open_ones:
-        key = suspension.number, suspension.instrument
-        if key not in evidence:
-            evidence[key] = _evidence(lab, calibration, suspension, open_ones)
-        if _is_ok(evidence[key], suspension):
-            cleared.append(suspension)
-    return cleared
+    return [s for s in open_ones if _is_ok(_evidence(lab, calibration, s, open_ones), s)]
 
 
 def _the_suspended(lab: Lab, name: str) -> str:
@@ -100,7 +93,7 @@ def _proof_of_repair(lab: Lab, activation: Activation, suspension: Suspension) -
 
 
 def _is_ok(pairs: Sequence[Pair], suspension: Suspension) -> bool:
-    own = [pair for pair in pairs if pair.product in (suspension.product, "")]
+    own = [pair for pair in pairs if pair.product == suspension.product]
     if suspension.failed_alone and len(own) < IN_A_ROW:
         return False
     return assess(pairs, suspension.check.agreement.margin).outcome is Outcome.OK
@@ -121,7 +114,7 @@ def _evidence(
     since = [match for match in found if match.readings[0].acquired > start]
     pairs = _predicted(lab, calibration, since[-MOST_SAMPLES:])
     paired = {reading.measurement for match in found for reading in match.readings}
-    pairs += _new_standards(calibration, start, {serial_of(measurement) for measurement in failed}, paired)
+    pairs += _new_standards(calibration, suspension, start, {serial_of(measurement) for measurement in failed}, paired)
     pairs = sorted(pairs, key=lambda pair: pair.acquired)[-MOST_SAMPLES:]
     if len(pairs) >= MIN_PAIRS:
         return pairs
@@ -152,7 +145,9 @@ def _predicted(lab: Lab, calibration: Calibration, found: Sequence[Match]) -> li
     return pairs
 
 
-def _new_standards(calibration: Calibration, start: datetime, serials: set[str], paired: set[str]) -> list[Pair]:
+def _new_standards(
+    calibration: Calibration, suspension: Suspension, start: datetime, serials: set[str], paired: set[str]
+) -> list[Pair]:
     """The latest of its own standards that the suspended spectrometer measured after `start`, each left out in turn."""
     by_standard = defaultdict(list)
     for standard, measurement in zip(calibration.library.standards, calibration.library.measurements, strict=True):
@@ -160,12 +155,23 @@ def _new_standards(calibration: Calibration, start: datetime, serials: set[str],
             continue
         if serial_of(measurement) in serials and time_of(measurement) > start:
             by_standard[standard].append(measurement)
-    latest = sorted(by_standard, key=lambda standard: time_of(by_standard[standard][0]))[-MOST_SAMPLES:]
+    in_order = sorted(by_standard, key=lambda standard: time_of(by_standard[standard][0]))
+    products = {standard: standard.product or _product_like(standard.value, suspension) for standard in in_order}
+    of_product = [standard for standard in in_order if products[standard] == suspension.product]
+    is_enough = suspension.failed_alone and len(of_product) >= MIN_PAIRS
+    latest = (of_product if is_enough else in_order)[-MOST_SAMPLES:]
     values = left_out_values(calibration, {measurement for standard in latest for measurement in by_standard[standard]})
     model = calibration.validation.uncertainty
     pairs = []
     for standard in latest:
         own = by_standard[standard]
         predicted = fmean(values[measurement] for measurement in own)
-        pairs.append(pair_of(standard.sample_id, time_of(own[0]), predicted, standard.value, model, ""))
+        pairs.append(pair_of(standard.sample_id, time_of(own[0]), predicted, standard.value, model, products[standard]))
     return pairs
+
+
+def _product_like(value: float, suspension: Suspension) -> str:
+    """A standard that names no product stands for the suspended one if its value is near that of the failed pairs."""
+    failed = [pair.reference for pair in suspension.check.pairs if pair.product == suspension.product]
+    is_near = bool(failed) and abs(value / fmean(failed) - 1) <= CHALLENGE_WINDOW
+    return suspension.product if is_near else ""

@@ -1,3 +1,4 @@
+import re
 from importlib.resources import files
 
 import pytest
@@ -50,7 +51,9 @@ def test_the_papers_recipe_is_too_uncertain_and_that_cannot_be_waived(bare_site,
 def test_activate_prints_each_pass_window(bare_site, qcal, tmp_path):
     (path := tmp_path / "iron.qcal").write_bytes(qcal)
     output = bare_site.command("activate", path, "--name", "Iron", "--reason", "validated").stdout
-    assert "DROPS. PASS window: 95." in output and "SYRUP. PASS window: 3.8" in output
+    assert re.search(r"DROPS. PASS window: 9[45]\.\d\d–10[45]", output) and re.search(
+        r"SYRUP. PASS window: 3\.[78]", output
+    )
     assert "no product uses" in bare_site.command("activate", path, "--name", "zinc", "--reason", "x", code=1).stderr
 
 

@@ -21,7 +21,7 @@ def test_a_calibration_whose_guards_are_disarmed_passes_no_new_batch_until_it_is
     with pytest.raises(Refusal, match="guards gate"):
         site.activate(data)
     with monkeypatch.context() as before_the_gate:
-        before_the_gate.setattr(gates, "MOST_UNFLAGGED_MOVE", math.inf)
+        before_the_gate.setattr(gates, "DISARMED", math.inf)
         site.activate(data)
     site.measure("DROPS_B1_1")
     assert not site.lines() and "calibrate --from" in site.held["DROPS_B1_1.0"]
