@@ -50,7 +50,7 @@ def test_real_files_from_calibration_to_the_managers_mail(data, bare_site, mail_
                 shutil.copy(path, site.inbox)
         eventually(lambda: len(mail_server.received) == 19)
     errors = [float(line["result"]) - tests[f"{line['batch']}_soil_cal"] for line in site.records("batches")]
-    assert len(errors) == 19 and (sum(error**2 for error in errors) / 19) ** 0.5 < 1.99
+    assert len(errors) == 19 and (sum(error**2 for error in errors) / 19) ** 0.5 < 2.94  # the published RMSECV
     assert site.records("status")[0]["spectra"] == 57
 
 
