@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcdaemon.calibration.averaging import to_average
 from qcdaemon.calibration.pipeline import Method, Pipeline, Training, average, fit_pipeline
-from qcdaemon.calibration.recipe import MOST_PIPELINES, Recipe
+from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.calibration.search import PLAIN_PLS, search, starting
 from qcdaemon.calibration.tuning import Trial, thinned, tune
 from qcdaemon.chemometrics.splitting import k_folds
@@ -20,15 +21,17 @@ Progress = Callable[[str], None]  # called as each stage begins
 @dataclass(frozen=True, eq=False)
 class Fitted:
     pipelines: tuple[Pipeline, ...]
-    trials: list[Trial]
+    trials: list[Trial]  # best first; a search lists those that it averages before the others
 
 
 def fit_recipe(recipe: Recipe, data: Training) -> Fitted:
     """Make the recipe's choices on these rows alone, and fit the result to them."""
     if recipe.search:
-        # The single best of hundreds of candidates is often only the luckiest.
-        trials = search(thinned(data), recipe.regions)
-        return Fitted(tuple(fit_pipeline(trial.method, data) for trial in trials[:MOST_PIPELINES]), trials)
+        searched = thinned(data)
+        trials = search(searched, recipe.regions)
+        averaged = to_average(trials, searched.group_count)
+        others = [trial for trial in trials if trial not in averaged]
+        return Fitted(tuple(fit_pipeline(trial.method, data) for trial in averaged), [*averaged, *others])
     rankings = [tune(choices, thinned(data)) for choices in recipe.pipeline]
     return Fitted(tuple(fit_pipeline(ranking[0].method, data) for ranking in rankings), rankings[0])
 

@@ -20,7 +20,7 @@ from qcdaemon.records.errors import Refusal, about
 from qcdaemon.reporting.validation import render_validation
 
 _WINNER = """\
-# The search's winner: the average of these pipelines, guarded by the first. Edit it, and give it as --recipe.
+# The search's winner: the average of these pipelines. Edit it, and give it as --recipe.
 # On the same spectra its cross-validated error is optimistic, because they chose these settings.
 """
 
