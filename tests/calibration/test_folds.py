@@ -8,7 +8,7 @@ from tests.support.mixtures import mixtures
 from tests.support.sets import matrix
 
 
-@pytest.mark.parametrize("model", ["pls", "pls-lssvm"])
+@pytest.mark.parametrize("model", ["pls", "pls-lssvm", "pls-line-lssvm"])
 @pytest.mark.parametrize(("scale", "response"), [("drop", "log"), ("input", "linear"), ("restore", "log")])
 def test_the_fast_folds_equal_refitting_without_each_fold(data, model, scale, response):
     axis, x, y = matrix(data, "tecator")

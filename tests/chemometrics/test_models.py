@@ -32,3 +32,15 @@ def test_classical_least_squares_needs_every_constituent_and_its_augmented_form_
     partly = Training(AXIS, data.raw, data.known[:, :1], data.groups)
     assert not np.allclose(predictions(partly, new.raw, model="cls"), new.y, atol=0.05)
     assert np.allclose(predictions(partly, new.raw, model="acls", components=3), new.y)
+
+
+def test_an_lssvm_with_a_line_is_plain_pls_at_a_small_gamma_and_follows_a_curve_at_a_large_one():
+    data, new = mixtures(60), mixtures(9, seed=1)
+    curved = Training(AXIS, data.raw, data.known**3, data.groups)
+    plain = predictions(curved, new.raw, model="pls", components=3)
+    stiff, bent = (
+        predictions(curved, new.raw, model="pls-line-lssvm", components=3, sigma=4, gamma=gamma)
+        for gamma in (1e-6, 1e4)
+    )
+    assert np.allclose(stiff, plain, atol=1e-4)
+    assert np.std(bent - new.y**3) < np.std(plain - new.y**3) / 5
