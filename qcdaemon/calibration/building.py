@@ -8,6 +8,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.calibration import protocol
+from qcdaemon.calibration.advice import recipe_advice
 from qcdaemon.calibration.fitting import OUTER_FOLDS, Progress, fit_recipe, nested_predictions, plain_pls
 from qcdaemon.calibration.folds import Prepared
 from qcdaemon.calibration.guard_limits import Guarding, fit_guards
@@ -98,7 +99,7 @@ def fit_and_validate(
     progress("Comparing with plain PLS")
     plain, plain_fit = plain_pls(leading.method, data)
     plain_values = average(plain_fit.pipelines, library.raw)
-    plain_cross_validation = accuracy(data.y, nested_predictions(plain, data))
+    plain_predicted = nested_predictions(plain, data)
     progress("Leaving one out")
     prepared = Prepared(data, leading.method)
     most = min(leading.method.components + 2, data.group_count - 3)
@@ -118,7 +119,7 @@ def fit_and_validate(
         test=_test_accuracy(library, values),
         test_apart=_test_accuracy(library, values, shared) if shared else None,
         plain_method=str(plain_fit.pipelines[0].method),
-        plain_cross_validation=plain_cross_validation,
+        plain_cross_validation=accuracy(data.y, plain_predicted),
         plain_test=_test_accuracy(library, plain_values),
         by_components=by_components,
         permutations=protocol.permutation_test(prepared, leading.method, cross_validation.r2 or 0.0),
@@ -126,6 +127,7 @@ def fit_and_validate(
         left_out=library.left_out,
         ranking=tuple((str(trial.method), trial.rmse) for trial in fitted.trials[:20]),
         guard_trials=try_guards(predictor, data),
+        advice=recipe_advice(data, predicted, plain_fit.pipelines[0].method, plain_predicted),
     )
     if recipe.search:
         recipe = Recipe(name=recipe.name, pipeline=tuple(Choices.of(pipeline.method) for pipeline in fitted.pipelines))

@@ -42,7 +42,7 @@ def _from_1_to_2(document: Document, arrays: Arrays) -> None:
     library["acquisition"]["scans"] = None
     for standard in (*library["standards"], *(estimate["standard"] for estimate in validation["estimates"])):
         standard["moved"] = False
-    validation |= {"new_samples": [], "moved": "", "guard_trials": None}
+    validation |= {"new_samples": [], "moved": "", "guard_trials": None, "advice": ""}
 
 
 # By the format that each step starts from.

@@ -210,7 +210,7 @@ def show_calibration(
             {"digest": calibration.digest, "components": methods[0].components, **errors, **plain}
             | {"permutation_p": v.permutations.p, "gates": {gate.name: gate.passed for gate in gates}}
             | {"pipelines": list(map(str, methods)), "uncertainty": v.uncertainty.at(middle), "unit": v.unit}
-            | {"left_out": v.left_out, "report": out.with_suffix(".html"), **more}
+            | {"advice": v.advice, "left_out": v.left_out, "report": out.with_suffix(".html"), **more}
         )
         return
     click.echo(f"{'Model' if len(methods) == 1 else 'Leading pipeline'}: {methods[0]}\n")
@@ -219,6 +219,8 @@ def show_calibration(
         ("", f"RMSECV, {v.unit}", f"RMSEP, {v.unit}", "Q²"),
         [(label, f"{cv.rmse:#.3g}", f"{test.rmse:#.3g}", f"{cv.r2:.4f}") for label, cv, test in rows],
     )
+    if v.advice:
+        click.echo(f"\n{v.advice}")
     click.echo(f"\nRange {v.low:.4g}–{v.high:.4g} {v.unit}; U is ±{v.uncertainty.at(middle):#.2g} at its middle.")
     if v.test_apart:
         click.echo(f"Some test rows share a group with training rows; without them RMSEP is {v.test_apart.rmse:#.3g}.")

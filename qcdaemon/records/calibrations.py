@@ -129,6 +129,7 @@ class Validation:
     new_samples: tuple[NewSample, ...] = ()  # in order of measurement
     moved: str = ""  # from which calibration, and how its spectra were changed
     guard_trials: GuardTrials | None = None  # format 1 has none stored
+    advice: str = ""  # which recipe would clearly do better, if one that was tried would
 
     @property
     def new_errors(self) -> tuple[float, float]:

@@ -66,8 +66,20 @@ def test_from_a_recipe_through_calibrate_to_predict(tables, pipeline):
 def test_auto_ranks_and_its_winner_rebuilds_the_same_model(tables):
     assert "Rank" in calibrate(tables, "auto", run=command).stdout
     calibrate(tables, tables / "a.recipe.toml", "b.qcal")
-    first, second = (load_calibration(tables / name).predictor for name in ("a.qcal", "b.qcal"))
-    assert len(first.pipelines) == 10 and [p.method for p in first.pipelines] == [p.method for p in second.pipelines]
+    first, second = (load_calibration(tables / name) for name in ("a.qcal", "b.qcal"))
+    methods = [pipeline.method for pipeline in first.predictor.pipelines]
+    assert len(methods) > 1 and methods == [pipeline.method for pipeline in second.predictor.pipelines]
+    assert [text for text, _ in first.validation.ranking[: len(methods)]] == list(map(str, methods))
+
+
+def test_a_poor_recipe_is_told_of_a_better_one_that_works_as_printed(tables):
+    (tables / "r.toml").write_text('[[pipeline]]\nmodel = "pls"\nscale = "drop"')
+    printed = calibrate(tables, tables / "r.toml", run=command).stdout
+    assert "--recipe plain.toml" in printed and "--recipe plain.toml" in (tables / "a.html").read_text("utf-8")
+    (tables / "plain.toml").write_text(printed.partition("this one line: ")[2].splitlines()[0])
+    (better,) = calibrate(tables, tables / "plain.toml", "b.qcal")
+    assert better["rmsecv"] < load_calibration(tables / "a.qcal").validation.cross_validation.rmse / 2
+    assert better["advice"] == ""
 
 
 def test_auto_reports_no_skill_where_there_is_no_signal(tables):
