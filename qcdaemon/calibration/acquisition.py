@@ -71,15 +71,21 @@ def common_axis(spectra: Sequence[Spectrum]) -> Array:
     return axis[np.all([covered for covered in reached if np.sum(~covered) <= 2], axis=0)]
 
 
-def on_axis(spectrum: Spectrum, axis: Array) -> Array:
-    """Absorbance at each x of the axis; NaN where the spectrum has no points: it is never extrapolated."""
+def on_axis(spectrum: Spectrum, axis: Array, straight: bool = False) -> Array:
+    """Absorbance at each x of the axis; NaN where the spectrum has no points: it is never extrapolated.
+
+    Between its points it follows their curve. `straight` lines would flatten each band by enough to raise a flag.
+    """
     step = 1 if spectrum.x[0] < spectrum.x[-1] else -1
     x = spectrum.x[::step]
     y = spectrum.y[::step]
     if spectrum.kind is Kind.TRANSMITTANCE:
         with np.errstate(all="ignore"):
             y = -np.log10(y)
-    return y if np.array_equal(x, axis) else _resampled(x, y, axis)
+    if np.array_equal(x, axis):
+        return y
+    between = _resampled(x, y, axis)
+    return between if straight or len(x) < 3 else between - _sag(x, y, axis)
 
 
 def covers(spectrum: Spectrum, axis: Array, columns: np.ndarray) -> bool:
@@ -96,6 +102,15 @@ def _resampled(x: Array, y: Array, axis: Array) -> Array:
     at_a_point = np.minimum(np.abs(below), np.abs(above)) <= _SAME_POINT * steps
     bracketed = (below >= 0) & (above >= 0) & (below + above <= _WIDEST_GAP * steps)
     return np.where(at_a_point | bracketed, np.interp(axis, x, y), np.nan)
+
+
+def _sag(x: Array, y: Array, axis: Array) -> Array:
+    """How far a straight line between two points is above the parabola through them."""
+    with np.errstate(all="ignore"):
+        curvature = 2 * np.diff(np.diff(y) / np.diff(x)) / (x[2:] - x[:-2])
+        right = np.clip(np.searchsorted(x, axis), 1, len(x) - 1)
+        sag = (axis - x[right - 1]) * (x[right] - axis) * np.interp(axis, x[1:-1], curvature) / 2
+    return np.where(np.isfinite(sag), sag, 0)
 
 
 def _differ(found: object, needed: object) -> bool:

@@ -42,10 +42,11 @@ class Predictor:
         return np.union1d(self.modelled, self.guards.outside_columns)
 
     def predict(self, spectra: Sequence[Spectrum], background_age: timedelta | None = None) -> list[Prediction]:
+        straight = isinstance(self.guards, Format1Guards)  # it predicts as it always has
         predictions = []
         for start in range(0, len(spectra), _ROWS_AT_ONCE):
             part = spectra[start : start + _ROWS_AT_ONCE]
-            raw = np.array([on_axis(spectrum, self.axis) for spectrum in part])
+            raw = np.array([on_axis(spectrum, self.axis, straight) for spectrum in part])
             whole = np.isfinite(raw)[:, self._read].all(axis=1)
             with np.errstate(all="ignore"):
                 region = raw[:, self.modelled]

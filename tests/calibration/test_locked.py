@@ -1,7 +1,7 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.records.spectra import Kind
@@ -14,7 +14,7 @@ def test_a_result_does_not_depend_on_the_spectra_beside_it(calibration):
 
 
 def test_transmittance_and_a_slightly_shifted_grid_give_the_same_value(calibration, good):
-    shifted = replace(good, x=good.x + 0.4, y=np.interp(-good.x - 0.4, -good.x, good.y))
+    shifted = replace(good, x=good.x + 0.9, y=CubicSpline(-good.x, good.y)(-good.x - 0.9))
     transmitted = replace(good, kind=Kind.TRANSMITTANCE, y=10**-good.y)
     plain, *others = calibration.predict([good, shifted, transmitted])
     assert all(not other.flags and other.value == pytest.approx(plain.value, rel=2e-3) for other in others)

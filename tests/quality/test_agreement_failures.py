@@ -85,7 +85,7 @@ def test_a_failure_of_all_pairs_together_spares_none():
 
 
 def agreement_gates(calibration, percents):
-    samples = tuple(NewSample(f"B{n}", 100, 100 + percent) for n, percent in enumerate(percents))
+    samples = tuple(NewSample(f"B{n}", "", 100, 100 + percent, 100) for n, percent in enumerate(percents))
     validation = replace(calibration.validation, new_samples=samples, uncertainty=Uncertainty(1, 0, 2))
     return [gate for gate in product_gates(validation, PRODUCT) if gate.name == "agreement"]
 

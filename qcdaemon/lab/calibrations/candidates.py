@@ -13,6 +13,7 @@ from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
+from qcdaemon.lab.calibrations.choosing import activation_for
 from qcdaemon.lab.calibrations.pairing import Match, matches
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.agreement import MIN_PAIRS
@@ -40,7 +41,8 @@ def build_candidate(
     """Writes the candidate and its report; the site is not changed. `flagged` allows samples with flagged spectra."""
     require_qcal_name(out)
     instrument = lab.settings.require_instrument(instrument).name if instrument else None
-    active = lab.calibration(calibrations.require_active(lab.db, name).digest)
+    activation = activation_for(lab, name, instrument) if instrument else calibrations.require_active(lab.db, name)
+    active = lab.calibration(activation.digest)
     if any(standard.constituents for standard in active.library.standards):
         raise Refusal(f'"{name}" needs further constituents, which AAS results do not give. Use `qcdaemon calibrate`.')
     own = [match for match in matches(lab) if match.test and match.test.activation.digest == active.digest]

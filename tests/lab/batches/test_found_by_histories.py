@@ -121,3 +121,11 @@ def test_an_answer_to_what_one_restore_lost_does_not_cover_the_next(site, tmp_pa
         restore(site, tmp_path / f"{percent}.backup")
         assert site.batch("B104").verdict == "CONFIRM"
         site.close_doubts("B104", investigation="INV-1")
+
+
+def test_a_replaced_failing_result_counts_against_a_similar_id_that_arrives_with_its_batch(site):
+    site.upload(("DROPS_B104_1", 88))
+    site.upload(("DROPS_B104_1", 100), correction="x")
+    site.drop("DROPS_B104R_1")
+    site.measure("DROPS_B104_1")
+    assert not any(subject.startswith("PASS") for subject in site.subjects)
