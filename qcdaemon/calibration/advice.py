@@ -12,7 +12,7 @@ from qcdaemon.chemometrics.preprocessing import Region, within
 from qcdaemon.chemometrics.splitting import group_means
 from qcdaemon.records.spectra import Array
 
-CLEAR_RATIO = 1.1  # of two RMSECVs
+CLEAR_RATIO = 1.2  # of two RMSECVs; equally good recipes often differ by a tenth on a few dozen samples
 CLEAR_T = 1.7  # about 5%, one-sided
 
 
