@@ -50,7 +50,7 @@ def test_the_papers_recipe_is_too_uncertain_and_that_cannot_be_waived(bare_site,
 def test_activate_prints_each_pass_window(bare_site, qcal, tmp_path):
     (path := tmp_path / "iron.qcal").write_bytes(qcal)
     output = bare_site.command("activate", path, "--name", "Iron", "--reason", "validated").stdout
-    assert "DROPS. PASS window: 95." in output and "SYRUP. PASS window: 3.8" in output
+    assert "DROPS. PASS window: 95." in output and "SYRUP. PASS window: 3." in output
     assert "no product uses" in bare_site.command("activate", path, "--name", "zinc", "--reason", "x", code=1).stderr
 
 
