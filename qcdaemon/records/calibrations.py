@@ -131,6 +131,7 @@ class Validation:
     moved: str = ""  # from which calibration, and how its spectra were changed
     gain_unknown: bool = False  # it was moved by a mean difference
     guard_trials: GuardTrials | None = None  # format 1 has none stored
+    advice: str = ""  # which recipe would clearly do better, if one that was tried would
 
     @property
     def new_errors(self) -> tuple[float, float]:
