@@ -20,8 +20,9 @@ def main(first=1000, seeds=10):
         simulator, recipe = Simulator(seed), load_recipe("iron-atr")
         calibration = build(gather(*simulator.calibration_set()), recipe, "mg/mL")
         dilutions = build(gather(*simulator.calibration_set(dilutions_only=True)), recipe, "mg/mL")
+        passed = verdicts(calibration, simulator, faulty, 10000)[Verdict.PASS]
         print(
-            f"seed {seed}: faulty batches passed {verdicts(calibration, simulator, faulty, 10000)[Verdict.PASS]}/10000,",
+            f"seed {seed}: faulty batches passed {passed}/10000,",
             f"good {verdicts(calibration, simulator, good, 1000)[Verdict.PASS]}/1000;",
             f"gates failed {refused_by(calibration)}, by dilutions {refused_by(dilutions)}",
         )

@@ -62,7 +62,7 @@ def commands(site):
 def pages(site):
     site.edit("", f'[console]\nlisten = "127.0.0.1:{free_port()}"\n')
     site.add_accounts()
-    visitor, digest = Visitor(create_app(site.lab.settings), "admin"), site.records("calibrations")[0]["digest"]
+    visitor, digest = Visitor(create_app(site.lab.settings), "qa"), site.records("calibrations")[0]["digest"]
     for path in (*PAGES.split(), f"/calibrations/{digest}", f"/calibrations/{digest}/report"):
         times = []
         for _ in range(5):

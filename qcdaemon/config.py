@@ -52,6 +52,7 @@ class Site(Section):
     reports: Place = Field(Path("reports"), validate_default=True)
     incomplete_hours: float = Field(8, ge=0, le=24 * 365)
     simulated: bool = False  # marks every report and mail, and allows calibrations made from simulated spectra
+    small_lab: bool = False  # an admin may also sign as QA, and a person for a batch that they measured
 
     @field_validator("timezone")
     @classmethod

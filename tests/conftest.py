@@ -100,7 +100,9 @@ def busy(site):
     site.pairs("A", 1)
     site.upload(("DROPS_B1_1", 99))
     site.command("reassign", *site.held, "--product", "DROPS", "--batch", "B2", "--reason", "a slip")
-    site.command("invalidate", "DROPS", "B1", "--file", "DROPS_B1_1.0", "--reason", "a bubble")
+    site.command(
+        "invalidate", "DROPS", "B1", "--file", "DROPS_B1_1.0", "--investigation", "INV-1", "--reason", "a bubble"
+    )
     site.command("settle", "DROPS", "B1", "--investigation", "INV-1", "--reason", "a lab error")
     site.check()
     site.add_accounts()

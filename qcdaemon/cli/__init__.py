@@ -4,7 +4,19 @@ import io
 import sys
 import warnings
 
-from qcdaemon.cli import actions, calibrations, controls, demo, doubts, records, references, site, spectra, users
+from qcdaemon.cli import (
+    actions,
+    calibrations,
+    controls,
+    demo,
+    doubts,
+    records,
+    references,
+    settings,
+    site,
+    spectra,
+    users,
+)
 from qcdaemon.cli.base import cli
 
 __all__ = [
@@ -16,6 +28,7 @@ __all__ = [
     "main",
     "records",
     "references",
+    "settings",
     "site",
     "spectra",
     "users",

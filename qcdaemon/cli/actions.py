@@ -69,7 +69,10 @@ def batch_action(action: Callable[..., Revision]) -> click.Command:
 @batch_action
 @click.option("--sample", type=int, help="All of this sample's measurements.")
 @click.option("--file", "names", multiple=True, help="One measurement, by its file's name. Can be repeated.")
-def invalidate(lab: Lab, seen: Revision, signature: Signature, sample: int | None, names: tuple[str, ...]) -> Revision:
+@click.option("--investigation", default="", help="Its reference; needed for an OOS.")
+def invalidate(
+    lab: Lab, seen: Revision, signature: Signature, sample: int | None, names: tuple[str, ...], investigation: str
+) -> Revision:
     """Invalidate a sample or measurement for a laboratory cause."""
     from qcdaemon.lab.batches import actions
     from qcdaemon.store import batches
@@ -80,7 +83,7 @@ def invalidate(lab: Lab, seen: Revision, signature: Signature, sample: int | Non
         if (count := sum(reading.file == name for reading in readings)) != 1:
             raise Refusal(f"{name} names {count} of the batch's valid measurements. Use --sample, or the console.")
     return actions.invalidate(
-        lab, seen.id, [r.id for r in readings if r.sample == sample or r.file in names], signature
+        lab, seen.id, [r.id for r in readings if r.sample == sample or r.file in names], signature, investigation
     )
 
 

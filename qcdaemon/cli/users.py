@@ -38,7 +38,8 @@ def add(name: str, role: str, full_name: str, recover: bool, identity: Identity,
     lab = open_lab(config)
     signature = unsigned(identity.reason, now()) if recover else identity.sign(lab)
     add_account(lab, name, full_name, Role(role), ask_password(f"New password for {name}", twice=True), signature)
-    report_done(f"Added {name} as {role}.", as_json)
+    next_step = f" Before signing, they must run `qcdaemon user password --user {name}`." if signature.signed else ""
+    report_done(f"Added {name} as {role}.{next_step}", as_json)
     deliver(lab)
 
 
@@ -61,6 +62,20 @@ def change(
     password = ask_password(f"New password for {name}", twice=True) if renew else None
     change_account(lab, name, signature, Role(role) if role else None, enabled, password)
     report_done(f"Changed {name}.", as_json)
+
+
+@user.command("password")
+@click.option("--user", "name", required=True, envvar="QCDAEMON_USER", help="Whose password.")
+@config_option
+@json_option
+def change_password(name: str, config: Path, as_json: bool) -> None:
+    """Choose your own password. On standard input, the old one comes first, then the new."""
+    from qcdaemon.lab.users.accounts import change_own_password
+
+    lab = open_lab(config)
+    old = ask_password(f"Password of {name}")
+    change_own_password(lab, name, old, ask_password("New password", twice=True), now())
+    report_done("Your password is changed.", as_json)
 
 
 @user.command("list")

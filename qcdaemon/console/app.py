@@ -13,6 +13,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from qcdaemon.config import Settings
 from qcdaemon.console import access, audit, batches, bench, calibrations, controls, references, users
+from qcdaemon.console import settings as settings_page
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, may
 from qcdaemon.records.accounts import Role
@@ -75,14 +76,14 @@ def create_app(settings: Settings) -> Flask:
             "Role": Role,
             "Permission": Permission,
             "may": may,
-            "products": settings.product,
+            "products": g.lab.settings.product,
         }
         return page | {"typed": session.pop("typed", {}) if request.endpoint != "bench.live" else {}}
 
     CSRFProtect(app)  # after `check_access`, so that a stranger's upload is refused before it is read
     for error in (Refusal, HTTPException, sqlite3.OperationalError, OverflowError):
         app.register_error_handler(error, _explain)
-    for module in (bench, batches, references, controls, calibrations, audit, users):
+    for module in (bench, batches, references, controls, calibrations, audit, settings_page, users):
         app.register_blueprint(module.pages)
     return app
 

@@ -100,7 +100,8 @@ def reassign() -> ResponseReturnValue:
 @pages.post("/batches/invalidate")
 @needs(Permission.CHANGE_VERDICT)
 def invalidate() -> ResponseReturnValue:
-    return _signed(actions.invalidate(lab(), number("seen"), request.form.getlist("reading", int), signature()))
+    readings, investigation = request.form.getlist("reading", int), request.form.get("investigation", "")
+    return _signed(actions.invalidate(lab(), number("seen"), readings, signature(), investigation))
 
 
 @pages.post("/batches/rejudge")

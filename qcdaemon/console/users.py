@@ -6,7 +6,7 @@ from flask import Blueprint, g, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, own_path, signature
-from qcdaemon.lab.users.accounts import add_account, change_account, sign_in, sign_out
+from qcdaemon.lab.users.accounts import add_account, change_account, change_own_password, sign_in, sign_out
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.errors import Refusal
@@ -52,7 +52,8 @@ def own_account() -> str:
 def change_password() -> ResponseReturnValue:
     if request.form.get("new_password") != request.form.get("new_password_again"):
         raise Refusal("the two new passwords differ.")
-    change_account(lab(), g.account.user, signature(), password=request.form.get("new_password", ""))
+    old, new = request.form.get("password", ""), request.form.get("new_password", "")
+    change_own_password(lab(), g.account.user, old, new, now(), request.remote_addr or "")
     return done("Your password is changed. Sign in with it.", "users.sign_in_form")
 
 

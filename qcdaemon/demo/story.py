@@ -27,7 +27,7 @@ from qcdaemon.lab.new_site import create_site
 from qcdaemon.lab.outgoing.publishing import write_index
 from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.users.accounts import add_account
+from qcdaemon.lab.users.accounts import add_account, change_own_password
 from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
@@ -148,7 +148,9 @@ class Demo:
             lift_suspension(lab, "iron", unsigned("The simulated instrument was fixed", now()))
             for role in reversed(Role):
                 signature = sign(lab, Role.ADMIN, password, "An account for the demo", now())
-                add_account(lab, role, f"Demo {role}", role, password, signature)
+                first = secrets.token_urlsafe(9)
+                add_account(lab, role, f"Demo {role}", role, first, signature)
+                change_own_password(lab, role, first, password, now())
         with self.config.open("a", encoding="utf-8") as settings:
             settings.write(f'\n[console]\nlisten = "127.0.0.1:{port}"\n')
         return password

@@ -1,20 +1,20 @@
 """A site: its settings and its records."""
 
-import json
-from collections.abc import Container, Iterator
+from collections.abc import Container
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import Instrument, Settings, load_settings
+from qcdaemon.lab.settings_in_force import in_force
 from qcdaemon.quality.grounds import CLOCK_TOLERANCE
 from qcdaemon.records.batches import Reading, Test
 from qcdaemon.records.ids import contains_id, plain_id
 from qcdaemon.records.reports import Letterhead
 from qcdaemon.reporting.paths import report_path
-from qcdaemon.store import audit, files, outbox
+from qcdaemon.store import files
 from qcdaemon.store.database import Database
 
 DATABASE = "qcdaemon.sqlite"
@@ -25,10 +25,11 @@ _calibrations: dict[str, Calibration] = {}  # by digest, for all threads
 class Lab:
     """Each thread opens its own."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        settings.site.data.mkdir(mode=0o750, parents=True, exist_ok=True)
-        self.db = Database(settings.site.data / DATABASE)
+    def __init__(self, requested: Settings) -> None:
+        self.requested = requested  # as the file has them
+        requested.site.data.mkdir(mode=0o750, parents=True, exist_ok=True)
+        self.db = Database(requested.site.data / DATABASE)
+        self.settings = in_force(self.db, requested)
 
     @classmethod
     def open(cls, config: Path) -> Self:
@@ -81,32 +82,4 @@ class Lab:
 
     def letterhead(self) -> Letterhead:
         site = self.settings.site
-        return Letterhead(site.name, site.zone, site.simulated, self.db.head())
-
-
-def record_settings(lab: Lab, now: datetime) -> None:
-    """Put any change of the settings on the audit trail, as before and after."""
-    text = lab.settings.model_dump_json(exclude_none=True)
-    with lab.db.transaction(now):
-        last = audit.last_settings(lab.db)
-        if text != last:
-            before, after = (dict(_flattened(json.loads(version or "{}"))) for version in (last, text))
-            changes = {
-                key: [before.get(key), after.get(key)] for key in before | after if before.get(key) != after.get(key)
-            }
-            audit.add_settings(lab.db, text)
-            lab.db.audit("settings changed" if last else "settings recorded", "settings", changes)
-            if any(key.startswith(("instrument", "product", "site.timezone")) for key in changes):
-                files.forget_passed_over(lab.db)
-            outbox.retry_all_mail(lab.db)
-
-
-def _flattened(value: Any, path: str = "") -> Iterator[tuple[str, object]]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _flattened(item, f"{path}.{key}" if path else key)
-    elif isinstance(value, list) and value and isinstance(value[0], dict):
-        for item in value:
-            yield from _flattened(item, f"{path}[{item.get('code') or item.get('name')}]")
-    else:
-        yield path, value
+        return Letterhead(site.name, site.zone, site.simulated, self.db.head(), site.small_lab)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Role(StrEnum):
-    """Each may do all that those before it may."""
+    """Each may do all that those before it may, except that an admin does no lab work unless duties overlap."""
 
     VIEWER = "viewer"
     ANALYST = "analyst"
@@ -24,6 +24,8 @@ class Account:
     name: str
     role: Role
     enabled: bool
+    must_change_password: bool = False  # an admin set it
+    small_lab: bool = False  # the site's setting, while they are signed in
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Signature:
     signed: bool
     at: datetime
     reason: str
+    small_lab: bool = False  # the site's setting
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ class Letterhead:
     zone: tzinfo
     simulated: bool
     audit_head: str
+    small_lab: bool = False
 
 
 @dataclass(frozen=True)

@@ -59,7 +59,8 @@ class Service:
         work = {"scoring": self._score, "publishing": self._publish, "mail": self._send, "console": self._host}
         work |= {"backup": self._back_up, "monitoring": self._monitor}
         self._workers = {
-            name: Worker(name, steps, lambda: self.settings, self._stopping) for name, steps in work.items()
+            name: Worker(name, steps, lambda: self.settings, self._stopping, name != "console")
+            for name, steps in work.items()
         }
         self._faults: dict[str, Problems] = {}  # that only the service can see, by where they were found
         self._told_directly: Problems = {}
@@ -74,7 +75,7 @@ class Service:
         with Lab(self.settings) as lab, only_instance(self.settings.site.data), threadpool_limits(1):
             for worker in self._workers.values():
                 worker.start()
-            log.info("watching %s", ", ".join(map(str, self.settings.watched_folders)))
+            log.info("watching %s", ", ".join(map(str, lab.settings.watched_folders)))
             notify("READY=1")
             self.ready.set()
             while not self._stopping.wait(IDLE_SECONDS):
@@ -134,7 +135,7 @@ class Service:
             if lab.settings.console:
                 from qcdaemon.service.hosting import hosted  # only a site with a console pays for Flask
 
-                stack.enter_context(hosted(lab.settings))
+                stack.enter_context(hosted(lab.requested))
                 self.console_is_up.set()
             while True:
                 yield IDLE_SECONDS

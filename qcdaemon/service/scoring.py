@@ -17,7 +17,8 @@ from qcdaemon.lab.intake.placing import retry_held
 from qcdaemon.lab.intake.references import take_in_references
 from qcdaemon.lab.intake.spectra import finish_first_scan, is_first_scan, take_in
 from qcdaemon.lab.outgoing.health import Problems
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.settings_changes import record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.records.system import Clock, now
 from qcdaemon.service.events import Hints
 from qcdaemon.service.folder import Folder

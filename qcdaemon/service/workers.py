@@ -7,6 +7,7 @@ from contextlib import closing
 from threading import Event, Thread
 
 from qcdaemon.config import Settings
+from qcdaemon.lab.settings_in_force import in_force
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import is_expected
 
@@ -19,10 +20,17 @@ Steps = Generator[float, None, None]  # yields the pause after each step
 
 class Worker(Thread):
     def __init__(
-        self, name: str, work: Callable[[Lab], Steps], settings: Callable[[], Settings], stopping: Event
+        self,
+        name: str,
+        work: Callable[[Lab], Steps],
+        settings: Callable[[], Settings],
+        stopping: Event,
+        keeps_settings: bool,
     ) -> None:
+        """One that `keeps_settings` starts again when QA signs others, as well as when the file changes."""
         super().__init__(name=name, daemon=True)
         self._work, self._settings, self._stopping = work, settings, stopping
+        self._keeps_settings = keeps_settings
         self.wake = Event()
         self.error: Exception | None = None  # why its last step failed
         self._progressed = time.monotonic()
@@ -37,13 +45,20 @@ class Worker(Thread):
         while not self._stopping.is_set():
             try:
                 with Lab(self._settings()) as lab, closing(self._work(lab)) as steps:
+                    started_with = lab.settings
                     for pause in steps:
                         backoff = 0
                         self.error = None
                         self._progressed = time.monotonic()
                         self.wake.wait(pause)
                         self.wake.clear()
-                        if self._stopping.is_set() or lab.settings is not self._settings():
+                        if self._stopping.is_set() or lab.requested is not self._settings():
+                            break
+                        if (
+                            self._keeps_settings
+                            and started_with is not lab.requested
+                            and in_force(lab.db, lab.requested) != started_with
+                        ):
                             break
             except Exception as error:
                 if repr(error) != repr(self.error):  # once, however long it lasts

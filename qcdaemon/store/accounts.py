@@ -5,7 +5,8 @@ from datetime import datetime
 from qcdaemon.records.accounts import Account
 from qcdaemon.store.database import Database, from_row, stamp
 
-_CURRENT = "SELECT * FROM account a WHERE id = (SELECT max(id) FROM account WHERE user = a.user)"
+_CURRENT = """SELECT *, set_by_admin IS NOT NULL AS must_change_password FROM account a
+              WHERE id = (SELECT max(id) FROM account WHERE user = a.user)"""
 
 
 def add(db: Database, account: Account, password_hash: str) -> None:
@@ -17,6 +18,7 @@ def add(db: Database, account: Account, password_hash: str) -> None:
         name=account.name,
         role=account.role,
         enabled=account.enabled,
+        set_by_admin=account.must_change_password or None,
     )
 
 

@@ -239,6 +239,11 @@ def judged_after(db: Database, entry: int) -> list[Revision]:
     return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE entry > ? ORDER BY id", entry)]
 
 
+def last_judged(db: Database) -> dict[int, int]:
+    """Each test's latest judgement's entry in the audit trail."""
+    return {row[0]: row[1] for row in db.rows("SELECT test, max(entry) FROM judgement GROUP BY test")}
+
+
 def was_reported(db: Database, test: int) -> bool:
     """A test that was withdrawn before it had any other verdict was not: nobody has heard of it."""
     return bool(db.row("SELECT 1 FROM judgement WHERE test = ? AND issued AND verdict != ?", test, Verdict.WITHDRAWN))

@@ -20,7 +20,8 @@ FORMS = {
     "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge "
     "/controls/maintenance",
     "qa": "/held/dismiss /batches/invalidate /batches/rejudge /batches/settle /batches/review /aas/decide "
-    "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts",
+    "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts "
+    "/settings/approve",
     "admin": "/account/add /account/change",
 }
 
@@ -57,7 +58,8 @@ def test_every_route_for_every_role(site, app, calibration, role):
         elif method == "GET":
             assert response.status_code == 200, rule
         else:
-            assert response.status_code in ((303, 400) if role.covers(least[rule]) else (403,)), rule
+            is_allowed = least[rule] in ("viewer", "admin") if role == "admin" else role.covers(least[rule])
+            assert response.status_code in ((303, 400) if is_allowed else (403,)), rule
 
 
 def test_markup_and_formulas_stay_text(site, app, calibration):
@@ -68,7 +70,7 @@ def test_markup_and_formulas_stay_text(site, app, calibration):
     site.upload((f"DROPS_{batch}_1", 99), correction=hostile)
     site.check()
     actions.review(site.lab, site.seen(batch), site.signature(reason=hostile))
-    visitor = Visitor(app, "admin")
+    visitor = Visitor(app, "qa")
     shown = {
         path: visitor.get(path).data.decode(errors="replace")
         for _, method, path in pages(app, calibration)
@@ -98,8 +100,10 @@ def test_filters_and_the_audit_trail(site, app):
     site.measure("DROPS_B1_1", percent=90)
     site.wait(days=3)
     site.measure("SYRUP_S1_1")
-    site.edit("replicates = 3 ", "replicates = 4 ")
-    site.work()
+    for replicates in (("3 ", "5 "), ("5 ", "3 "), ("3 ", "4 ")):  # the first is withdrawn
+        site.edit(*(f"replicates = {count}" for count in replicates))
+        site.work()
+    site.signed("qa", "settings", "approve")
     visitor, today = Visitor(app, "viewer"), site.now.astimezone(site.lab.settings.site.zone).date()
     for query, found in (
         ("verdict=OOS", ["B1"]),
@@ -108,7 +112,8 @@ def test_filters_and_the_audit_trail(site, app):
         (f"from={today}", ["S1"]),
     ):
         assert re.findall(r'/batches/\d+">\w+ (\w+)', visitor.get(f"/batches?{query}").text) == found
-    assert "<td>product[DROPS].replicates</td><td>3</td><td>4</td>" in visitor.get("/audit?words=settings+changed").text
+    trail = visitor.get("/audit?words=settings").text
+    assert all(words in trail for words in ("replicates</td><td>3</td><td>4</td>", "reason: for a test", "withdrawn"))
     for path, code in (
         ("/batches?from=soon", 400),
         ("/batches/99", 404),
@@ -136,7 +141,7 @@ def test_signing_out_or_a_changed_account_ends_the_session_for_good(site, app):
 
 
 def test_forged_oversized_and_misdirected_requests_are_refused(app):
-    visitor = Visitor(app, "admin")
+    visitor = Visitor(app, "qa")
     assert "expired" in visitor.client.post("/checks").text
     assert visitor.post("/aas/preview", file=(io.BytesIO(bytes(5 * 2**20)), "a.csv")).status_code == 413
     assert visitor.get("/health", headers={"Host": "other.example.org"}).status_code == 400

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.qcal import lock
 from qcdaemon.calibration.recipe import Choices, Recipe
+from qcdaemon.records.accounts import Role
 from tests.support.mail_server import free_port
 from tests.support.site import PASSWORD
 
@@ -112,7 +113,19 @@ def test_take_an_oos_through_to_a_signed_outcome_on_a_phone(site, page, console)
     expect(page.locator(".banner")).to_contain_text("99.0 % by AAS")
     expect(page.get_by_text("settled it by AAS (investigation INV-12), seeing revision 1")).to_be_visible()
     page.go_back()
-    for name in ("Bench", "Held", "Batches", "Trends", "AAS", "Checks", "Calibrations", "Alerts", "Audit", "The qa"):
+    for name in (
+        "Bench",
+        "Held",
+        "Batches",
+        "Trends",
+        "AAS",
+        "Checks",
+        "Calibrations",
+        "Alerts",
+        "Settings",
+        "Audit",
+        "The qa",
+    ):
         go(page, name)
         page.wait_for_load_state()
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
@@ -122,7 +135,8 @@ def test_a_second_person_approves_a_calibration(site, page, console, calibration
     recipe = Recipe(name="plain", pipeline=[Choices(regions=[(1500, 900)], model="pls", scale="restore")])
     (path := tmp_path / "next.qcal").write_bytes(lock(build(calibration.library, recipe, "mg/mL")))
     site.drop("DROPS_B1_1")
-    console("admin")
+    site.add_account("second", "The second", Role.QA)
+    console("second")
     expect(page.locator(".latest .word")).to_have_text("PASS")
     go(page, "Calibrations")
     page.locator("input[type=file]").set_input_files(path)

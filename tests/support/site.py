@@ -20,14 +20,14 @@ from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.intake.references import import_references
 from qcdaemon.lab.new_site import create_site
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.users.accounts import add_account
+from qcdaemon.lab.users.accounts import add_account, change_account
 from qcdaemon.lab.users.signing import sign, unsigned
-from qcdaemon.records.accounts import Role
+from qcdaemon.records.accounts import Role, Signature
 from qcdaemon.records.system import now
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.running import Service
 from qcdaemon.service.scoring import score_all
-from qcdaemon.store import batches, checks, doubts
+from qcdaemon.store import accounts, batches, checks, doubts
 from tests.support.mail_server import parse
 
 PASSWORD = "a password for tests"
@@ -163,7 +163,16 @@ class Site:
     def add_accounts(self):
         """One for each role, named after it."""
         for role in reversed(Role):
-            add_account(self.lab, role, f"The {role}", role, PASSWORD, self.signature(Role.ADMIN))
+            self.add_account(role, f"The {role}", role)
+
+    def add_account(self, user, name, role):
+        """Signed without the cost of checking passwords, and with its owner's own."""
+        if not accounts.every(self.lab.db):
+            add_account(self.lab, user, name, role, PASSWORD, self.signature())
+            return
+        admin = Signature("admin", "The admin", Role.ADMIN, True, self.now, "for a test")
+        add_account(self.lab, user, name, role, PASSWORD, admin)
+        change_account(self.lab, user, replace(admin, user=user), password=PASSWORD)
 
     def signature(self, user="qa", reason="for a test"):
         return sign(self.lab, user, PASSWORD, reason, self.now)

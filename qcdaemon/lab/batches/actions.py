@@ -11,7 +11,7 @@ from qcdaemon.lab.batches.judging import Occasion, judge_batch, judge_queued
 from qcdaemon.lab.batches.scoring import Placement, best_version, score
 from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.site import Lab
-from qcdaemon.lab.users.permissions import Permission, require
+from qcdaemon.lab.users.permissions import Permission, require, require_another_person
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.batches import Activation, Reading, Revision, Specification, Test, Verdict
 from qcdaemon.records.doubts import Closure, Doubt
@@ -21,17 +21,24 @@ from qcdaemon.records.words import some
 from qcdaemon.store import batches, doubts, queues, references, signatures
 
 
-def invalidate(lab: Lab, seen: int, readings: Collection[int], signature: Signature) -> Revision:
+def invalidate(
+    lab: Lab, seen: int, readings: Collection[int], signature: Signature, investigation: str = ""
+) -> Revision:
     """Set measurements aside for a laboratory cause. They stay on the report."""
     with _acting(lab, seen, signature, Occasion.FIXED) as (test, revision):
+        _require_another_person(lab, test, signature)
+        if revision.judgement.verdict is Verdict.OOS and not investigation.strip():
+            raise Refusal("invalidating measurements of an OOS needs the reference of its investigation.")
         chosen = [r for r in batches.readings(lab.db, test.id) if r.id in readings and not r.invalidated]
         if not chosen:
             raise Refusal("choose one or more of the batch's measurements that are not yet invalidated.")
         names = [reading.file for reading in chosen]
-        signed = signatures.add(lab.db, signature, f"invalidated {some(names, 12)}", test.id, revision.number)
+        signed = signatures.add(
+            lab.db, signature, _citing(f"invalidated {some(names, 12)}", investigation), test.id, revision.number
+        )
         for reading in chosen:
             batches.add_invalidation(lab.db, reading.measurement, signed)
-        audit_action(lab, test, signature, "measurements invalidated", files=names)
+        audit_action(lab, test, signature, "measurements invalidated", files=names, investigation=investigation.strip())
     return latest_revision(lab, test)
 
 
@@ -58,6 +65,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
     """Let the batch's AAS result replace its spectra. That also answers its doubts."""
     investigation = investigation.strip()[:200]
     with _acting(lab, seen, signature, Occasion.FIXED) as (test, revision):
+        _require_another_person(lab, test, signature)
         if any(result.state is ReferenceState.HELD for result in references.of_batch(lab.db, test.product, test.batch)):
             raise Refusal("it has a held AAS result. Have that accepted or rejected first.")
         if not revision.judgement.references:
@@ -66,9 +74,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
             raise Refusal("settling an OOS needs the reference of its investigation.")
         open_doubts = [doubt for doubt in doubts.of_test(lab.db, test.id) if doubt.is_open]
         _require_investigation(open_doubts, investigation)
-        meaning = "settled it by AAS"
-        if investigation:
-            meaning += f" (investigation {investigation})"
+        meaning = _citing("settled it by AAS", investigation)
         signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)
         batches.add_settlement(lab.db, test.id, signed)
         for doubt in open_doubts:
@@ -79,6 +85,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
 
 def review(lab: Lab, seen: int, signature: Signature) -> Revision:
     with _acting(lab, seen, signature, Occasion.NEW_RECORDS) as (test, revision):
+        _require_another_person(lab, test, signature)
         if not revision.number:
             raise Refusal("it has no report to review yet.")
         signatures.add(lab.db, signature, f"reviewed it as {revision.judgement.verdict}", test.id, revision.number)
@@ -101,6 +108,8 @@ def close_doubts(
         for doubt in closing:
             if not doubt.is_open:
                 raise Refusal(f"doubt {doubt.id} is closed already, so nothing was signed.")
+            if doubt.test:
+                _require_another_person(lab, batches.test(lab.db, doubt.test), signature)
             for number in doubts.tests_under(lab.db, doubt):
                 by_test[batches.test(lab.db, number)].append(doubt)
         signed: dict[Doubt, int] = {}
@@ -135,8 +144,17 @@ def _one_activation(lab: Lab, test: Test, specification: Specification, readings
 
 
 def _closed(closing: Sequence[Doubt], investigation: str) -> str:
-    meaning = f"closed doubt {', '.join(str(doubt.id) for doubt in closing)}"
-    return f"{meaning} (investigation {investigation})" if investigation else meaning
+    return _citing(f"closed doubt {', '.join(str(doubt.id) for doubt in closing)}", investigation)
+
+
+def _citing(meaning: str, investigation: str) -> str:
+    reference = investigation.strip()[:200]
+    return f"{meaning} (investigation {reference})" if reference else meaning
+
+
+def _require_another_person(lab: Lab, test: Test, signature: Signature) -> None:
+    tests = batches.tests_of(lab.db, test.product, test.batch)
+    require_another_person(signature, (r.operator for own in tests for r in batches.readings(lab.db, own.id)))
 
 
 def _require_investigation(closing: Iterable[Doubt], investigation: str) -> None:

@@ -11,7 +11,8 @@ from qcdaemon.lab.calibrations.control_runs import update_runs
 from qcdaemon.lab.calibrations.control_state import control_state
 from qcdaemon.lab.calibrations.lifting import cleared_by
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.settings_changes import record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.quality.gates import WAIVABLE, failed, pass_window, product_gates
 from qcdaemon.quality.limits import limits_of

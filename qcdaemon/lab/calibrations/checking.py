@@ -6,7 +6,8 @@ from datetime import datetime
 from qcdaemon.lab.calibrations.looking_back import describe, judge_again, right_until
 from qcdaemon.lab.calibrations.pairing import Match, matches, still_accepted
 from qcdaemon.lab.calibrations.suspensions import failed_products, fixed_after, holding, in_use, suspensions
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.settings_changes import record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.quality.agreement import IN_A_ROW, RUN, assess
 from qcdaemon.quality.looking_back import is_at_risk
 from qcdaemon.records.batches import Activation, Verdict

@@ -14,11 +14,13 @@ from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.locking import is_running
+from qcdaemon.lab.settings_changes import waiting
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold
 from qcdaemon.records.controls import ControlState, Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
+from qcdaemon.records.words import some
 from qcdaemon.store import batches, doubts, files, memos, outbox, queues, references
 
 MIN_FREE_BYTES = 200 * 2**20
@@ -64,6 +66,11 @@ def problems(lab: Lab, now: datetime) -> Problems:
     found = seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
     for doubt in doubts.on_every_test(lab.db):
         found["restore"] = f"After the restore, no new batch can PASS until QA closes doubt {doubt.id}."
+    if changes := waiting(lab):
+        found["settings to sign"] = (
+            f"A change of {some([change.key for change in changes], 3)} waits for QA's signature, on the Settings page "
+            "or by `qcdaemon settings approve`. The old values are in force."
+        )
     return found
 
 

@@ -37,7 +37,7 @@ def add_account(lab: Lab, user: str, name: str, role: Role, password: str, signa
             notices.add(
                 lab.db, "recovery", Notice("ACCOUNT RECOVERY", user, Tone.BAD, summary, "Confirm that this was agreed.")
             )
-        _save(lab, Account(0, user, name, role, True), _hashed(password), "account added", signature)
+        _save(lab, Account(0, user, name, role, True, signature.signed), _hashed(password), "account added", signature)
 
 
 def change_account(
@@ -57,8 +57,19 @@ def change_account(
             raise Refusal(f'there is no user "{user}". `qcdaemon user list` shows them.')
         hashed = accounts.password_hash(lab.db, account) if password is None else _hashed(password)
         changed = replace(account, role=role or account.role, enabled=account.enabled if enabled is None else enabled)
+        if password is not None:
+            changed = replace(changed, must_change_password=user != signature.user)
         _save(lab, changed, hashed, "account changed" if password is None else "password changed", signature)
         accounts.forget_attempts(lab.db, user)
+
+
+def change_own_password(lab: Lab, user: str, old: str, new: str, now: datetime, address: str = "") -> None:
+    account = authenticate(lab, user, old, now, address)
+    if new == old:
+        raise Refusal("the new password must differ from the old one.")
+    change_account(
+        lab, account.user, Signature(account.user, account.name, account.role, True, now, "By its owner."), password=new
+    )
 
 
 def sign_in(lab: Lab, user: str, password: str, now: datetime, address: str) -> str:
@@ -72,7 +83,8 @@ def sign_in(lab: Lab, user: str, password: str, now: datetime, address: str) -> 
 
 
 def signed_in(lab: Lab, token: str, now: datetime) -> Account | None:
-    return accounts.of_session(lab.db, _token_hash(token), now - LONGEST_SESSION)
+    account = accounts.of_session(lab.db, _token_hash(token), now - LONGEST_SESSION)
+    return account and replace(account, small_lab=lab.settings.site.small_lab)
 
 
 def sign_out(lab: Lab, token: str) -> None:

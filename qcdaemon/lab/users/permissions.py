@@ -1,9 +1,12 @@
 """Who may do what. The console asks this table too, to hide a form or refuse it before its upload is read."""
 
+import re
+from collections.abc import Iterable
 from enum import Enum, auto
 
 from qcdaemon.records.accounts import Account, Role, Signature
 from qcdaemon.records.errors import NotAllowed
+from qcdaemon.records.ids import plain_id
 
 
 class Permission(Enum):
@@ -38,9 +41,34 @@ _LEAST_ROLE = {
 
 
 def may(person: Account | Signature, permission: Permission) -> bool:
-    return person.role.covers(_LEAST_ROLE[permission])
+    needed = _LEAST_ROLE[permission]
+    if person.role is Role.ADMIN and needed in (Role.ANALYST, Role.QA):
+        return _duties_overlap(person)
+    return person.role.covers(needed)
 
 
 def require(person: Account | Signature, permission: Permission) -> None:
-    if not may(person, permission):
-        raise NotAllowed(f"this needs the role {_LEAST_ROLE[permission]} or higher, and yours is {person.role}.")
+    if may(person, permission):
+        return
+    needed = _LEAST_ROLE[permission]
+    if person.role is Role.ADMIN:
+        raise NotAllowed(f"this needs the role {needed}: an admin keeps accounts, and does no lab work.")
+    raise NotAllowed(f"this needs the role {needed}, and yours is {person.role}.")
+
+
+def require_another_person(signature: Signature, operators: Iterable[str]) -> None:
+    """Nobody judges their own measurements. `operators` are as the files record them."""
+    own = {_words(signature.user), _words(signature.user.partition("@")[0]), _words(signature.name)} - {frozenset()}
+    for operator in operators:
+        if _words(operator.rpartition("\\")[2]) in own and not _duties_overlap(signature):
+            raise NotAllowed(f'you measured this batch, as "{operator}", so another person must sign this.')
+
+
+def _duties_overlap(person: Account | Signature) -> bool:
+    """A site with no accounts cannot tell its people apart."""
+    return person.small_lab or (isinstance(person, Signature) and not person.signed)
+
+
+def _words(name: str) -> frozenset[str]:
+    """So that "Doe, Jane" and jane.doe are Jane Doe."""
+    return frozenset(re.findall(r"[^\W_]+", plain_id(name)))

@@ -5,7 +5,8 @@ from functools import cache
 
 from werkzeug.security import check_password_hash, generate_password_hash
 
-from qcdaemon.lab.site import Lab, record_settings
+from qcdaemon.lab.settings_changes import record_settings
+from qcdaemon.lab.site import Lab
 from qcdaemon.records.accounts import Account, Role, Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import system_user
@@ -29,7 +30,12 @@ def sign(lab: Lab, user: str, password: str, reason: str, now: datetime, address
         return unsigned(reason, now)
     reason = _checked(reason)
     account = authenticate(lab, user, password, now, address)
-    return Signature(account.user, account.name, account.role, True, now, reason)
+    if account.must_change_password:
+        raise Refusal(
+            "an admin set your password, so it cannot sign. Choose your own on your account's page, or with "
+            f"`qcdaemon user password --user {account.user}`."
+        )
+    return Signature(account.user, account.name, account.role, True, now, reason, lab.settings.site.small_lab)
 
 
 def authenticate(lab: Lab, user: str, password: str, now: datetime, address: str = "") -> Account:

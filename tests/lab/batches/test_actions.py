@@ -24,7 +24,7 @@ def test_one_signature_invalidates_a_sample_and_every_attempt_stays_on_the_repor
 
 def test_invalidating_or_rejudging_does_not_clear_evidence_that_still_stands(site):
     site.measure("DROPS_B1_1", percent=90, replicates=4)
-    site.command("invalidate", "DROPS", "B1", "--file", "DROPS_B1_1.0", *REASON)
+    site.command("invalidate", "DROPS", "B1", "--file", "DROPS_B1_1.0", "--investigation", "INV-1", *REASON)
     site.command("rejudge", "DROPS", "B1", *REASON)
     assert (site.batch("B1").verdict, site.batch("B1").revision) == (Verdict.OOS, 3)
 
@@ -46,7 +46,7 @@ def test_no_signed_action_gives_a_pass_on_spectra_while_the_calibration_is_suspe
     site.simulator.gain = 1.035
     site.pairs("DRIFT", 7)
     site.check()
-    for action in (["invalidate", "--sample", 1], ["rejudge"]):
+    for action in (["invalidate", "--sample", 1, "--investigation", "INV-1"], ["rejudge"]):
         assert site.records(*action, "DROPS", "B1", *REASON)[0]["verdict"] == "CONFIRM"
 
 

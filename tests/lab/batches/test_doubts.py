@@ -136,7 +136,7 @@ def test_a_test_that_is_not_closed_stays_open_whatever_the_clock_says(site, days
 def test_an_invalidated_oos_is_measured_again_in_the_same_test_and_qa_hears_the_outcome(mailing, mail_server):
     site = mailing
     site.measure("DROPS_B104_1", percent=90)
-    site.command("invalidate", "DROPS", "B104", "--sample", 1, "--reason", "diluted twice")
+    site.command("invalidate", "DROPS", "B104", "--sample", 1, "--investigation", "INV-1", "--reason", "diluted twice")
     site.wait(days=8)
     site.measure("DROPS_B104_2")
     to, mail = mail_server.received[-1]
@@ -267,7 +267,7 @@ def test_an_unfinished_failing_set_becomes_a_doubt_that_invalidating_it_covers(s
     site.work()
     site.measure("DROPS_B104_2")
     assert state(site) == ("INCOMPLETE", ["unused_estimate"])
-    site.command("invalidate", "DROPS", "B104", "--sample", 1, *REASON)
+    site.command("invalidate", "DROPS", "B104", "--sample", 1, "--investigation", "INV-1", *REASON)
     assert state(site) == ("PASS", [])
 
 
@@ -361,7 +361,7 @@ def test_whoever_got_the_pass_hears_at_once_that_it_is_lost(mailing, mail_server
 
 def test_a_signature_behind_an_incomplete_test_reaches_a_revision(site):
     site.measure("DROPS_B104_1", percent=90)
-    site.command("invalidate", "DROPS", "B104", "--sample", 1, *REASON)
+    site.command("invalidate", "DROPS", "B104", "--sample", 1, "--investigation", "INV-1", *REASON)
     site.command("acknowledge", site.records("alerts")[0]["alert"], "--reason", "seen at last")
     site.work()
     assert "seen at last" in site.report("B104").read_text("utf-8")

@@ -8,6 +8,7 @@ from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
 from qcdaemon.calibration.recipe import load_recipe
 from qcdaemon.demo.simulator import Simulator
+from qcdaemon.records.accounts import Role
 from qcdaemon.records.batches import Verdict
 from qcdaemon.records.errors import Refusal
 
@@ -18,7 +19,8 @@ def test_who_submits_a_calibration_cannot_approve_it(bare_site, qcal, tmp_path):
     for _ in range(2):
         assert "another approves" in bare_site.signed("qa", "activate", path, "--name", "iron", code=1).stderr
         bare_site.signed("qa", "submit", path)
-    assert "PASS window" in bare_site.signed("admin", "activate", path, "--name", "iron").stdout
+    bare_site.add_account("second", "The second", Role.QA)
+    assert "PASS window" in bare_site.signed("second", "activate", path, "--name", "iron").stdout
 
 
 def test_the_example_opens_and_serves_only_a_simulated_site(bare_site, good):

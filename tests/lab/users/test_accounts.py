@@ -14,7 +14,8 @@ def test_accounts(bare_site):
     )
     assert "10 to" in site.command("user", "add", "a", "--role", "admin", *REASON, typed="short\n", code=1).stderr
     site.command("user", "add", "a", "--role", "admin", *REASON, typed=twice)
-    site.command("user", "add", "b", "--role", "QA", "--user", "a", *REASON, typed=twice)
+    site.command("user", "add", "b", "--role", "QA", "--user", "a", *REASON, typed=f"{PASSWORD}\nthe first one\n")
+    site.command("user", "password", "--user", "b", typed=f"the first one\n{PASSWORD}\n")
     assert "needs the role admin" in site.signed("b", "user", "change", "b", "--role", "admin", code=1).stderr
     assert "needs an enabled admin" in site.signed("a", "user", "change", "a", "--disable", code=1).stderr
     site.signed("a", "user", "change", "b", "--disable")

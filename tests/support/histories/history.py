@@ -21,7 +21,7 @@ from qcdaemon.store import batches, doubts, outbox, queues, references
 from tests.support.histories.ledger import Failing, Ledger, Run
 
 LOW = ("85%", "91%")
-QA = ("qa", "admin")
+QA = ("qa",)
 NAMES = {"plain": "DROPS_{}_{}", "ignored": "test_DROPS_{}_{}", "mistyped": "DORPS_{}_{}"}
 CLOCKS = {
     "right": timedelta(),
@@ -165,7 +165,7 @@ class History:
         if test is None:
             raise Refusal("they are in no batch.")
         readings = [r for r in batches.readings(self.lab.db, test.id) if r.measurement in measurements]
-        actions.invalidate(self.lab, self._seen(test.id), [r.id for r in readings], self._signature(role))
+        actions.invalidate(self.lab, self._seen(test.id), [r.id for r in readings], self._signature(role), "INV-1")
         if role in QA:
             self.ledger.qa_invalidated([reading.measurement for reading in readings])
             self.ledger.qa_changed_spectra_of(test.label)
