@@ -29,7 +29,7 @@ def list_waiting(config: Path, as_json: bool) -> None:
         for change in found:
             print_json(vars(change))
     elif found:
-        print_table(("Setting", "In force", "In the file"), [change.row for change in found])
+        print_table(("Setting", "In force → in the file"), [change.row for change in found])
     else:
         click.echo("No change is waiting.")
 
@@ -48,7 +48,7 @@ def approve(identity: Identity, config: Path, as_json: bool) -> None:
     if not found:
         raise Refusal("no change of the settings is waiting, so nothing was signed.")
     for change in found:
-        click.echo(printable("{}: {} becomes {}".format(*change.row)), err=True)
+        click.echo(printable(": ".join(change.row)), err=True)
     approve_settings(lab, fingerprint(found), identity.sign(lab))
     report_done(f"Signed {counted(len(found), 'change')}, now in force.", as_json)
     deliver(lab)

@@ -48,7 +48,7 @@ def fingerprint(found: Sequence[Change]) -> str:
 
 
 def listing(found: Sequence[Change]) -> Listing:
-    return Listing("The difference", ("Setting", "Was", "Becomes"), tuple(change.row for change in found))
+    return Listing("The difference", ("Setting", "Old → new"), tuple(change.row for change in found))
 
 
 def forget_waiting(lab: Lab) -> None:

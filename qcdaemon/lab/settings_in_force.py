@@ -25,11 +25,12 @@ class Change:
     after: object
 
     @property
-    def row(self) -> tuple[str, str, str]:
-        before, after = (
-            json.dumps(value, ensure_ascii=False) if value is not None else "–" for value in (self.before, self.after)
-        )
-        return self.key, before, after
+    def row(self) -> tuple[str, str]:
+        return self.key, f"{_shown(self.before)} → {_shown(self.after)}"
+
+
+def _shown(value: object) -> str:
+    return "not set" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def text_of(settings: Settings) -> str:
@@ -38,7 +39,7 @@ def text_of(settings: Settings) -> str:
 
 def in_force(db: Database, requested: Settings) -> Settings:
     """`requested` is what the file says."""
-    if audit.last_settings(db) == text_of(requested) or not accounts.every(db):
+    if audit.last_settings(db) == text_of(requested) or not accounts.exist(db):
         return requested
     stored = last_stored(db)
     return with_free_changes(stored, requested) if stored else requested

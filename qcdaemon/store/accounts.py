@@ -26,6 +26,10 @@ def every(db: Database) -> dict[str, Account]:
     return {row["user"]: from_row(Account, row) for row in db.rows(f"{_CURRENT} ORDER BY user")}
 
 
+def exist(db: Database) -> bool:
+    return bool(db.row("SELECT 1 FROM account LIMIT 1"))
+
+
 def password_hash(db: Database, account: Account) -> str:
     return db.value("SELECT password_hash FROM account WHERE id = ?", account.id)
 

@@ -31,7 +31,7 @@ def test_wider_limits_wait_for_qa_with_the_old_ones_in_force(site):
     assert [change["after"] for change in site.records("settings", "waiting")] == [["90.0 %", "110.0 %"]]
     for user in ("analyst", "admin"):
         assert "needs the role qa" in site.signed(user, "settings", "approve", code=1).stderr
-    assert "becomes" in site.signed("qa", "settings", "approve").stderr
+    assert "110.0 %" in site.signed("qa", "settings", "approve").stderr
 
     record_settings(site.lab, site.now)  # by a process that still has the old values
     site.lab = Lab.open(site.config)
