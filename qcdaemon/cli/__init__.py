@@ -4,7 +4,19 @@ import io
 import sys
 import warnings
 
-from qcdaemon.cli import actions, calibrations, controls, demo, doubts, records, references, site, spectra, users
+from qcdaemon.cli import (
+    actions,
+    calibrations,
+    controls,
+    demo,
+    doubts,
+    records,
+    references,
+    site,
+    spectra,
+    users,
+    yearly_review,
+)
 from qcdaemon.cli.base import cli
 
 __all__ = [
@@ -19,6 +31,7 @@ __all__ = [
     "site",
     "spectra",
     "users",
+    "yearly_review",
 ]
 
 

@@ -34,6 +34,10 @@ verdict_option = click.option(
     "--verdict",
     type=click.Choice(["PASS", "CONFIRM", "INCOMPLETE", "INVALID", "OOS", "WITHDRAWN"], case_sensitive=False),
 )
+ever_oos_option = click.option("--ever-oos", is_flag=True, help="Only tests that were OOS at any time.")
+awaits_review_option = click.option(
+    "--awaits-review", is_flag=True, help="Only reported tests whose present verdict and result nobody has reviewed."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line, and nothing else.")
 
 

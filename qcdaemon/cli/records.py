@@ -9,8 +9,10 @@ import click
 
 from qcdaemon.cli.base import (
     PATH,
+    awaits_review_option,
     cli,
     config_option,
+    ever_oos_option,
     json_option,
     open_lab,
     print_json,
@@ -123,9 +125,20 @@ def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
 @click.option("--product", default="")
 @click.option("--batch", default="")
 @verdict_option
+@ever_oos_option
+@awaits_review_option
 @config_option
 @json_option
-def export(file: Path, product: str, batch: str, verdict: str | None, config: Path, as_json: bool) -> None:
+def export(
+    file: Path,
+    product: str,
+    batch: str,
+    verdict: str | None,
+    ever_oos: bool,
+    awaits_review: bool,
+    config: Path,
+    as_json: bool,
+) -> None:
     """Write the batches to a .csv or .xlsx FILE, or an auditor's bundle for one --product and --batch to a .zip."""
     from qcdaemon.formats.files import write_bytes
     from qcdaemon.reporting.exports import FORMATS
@@ -137,7 +150,10 @@ def export(file: Path, product: str, batch: str, verdict: str | None, config: Pa
 
         write_bytes(file, bundle(lab, product, batch, now()))
     elif form in FORMATS:
-        lines = batches.lines(lab.db, batches.Search(product=product, verdict=verdict or "", batch=batch))
+        search = batches.Search(
+            product=product, verdict=verdict or "", batch=batch, ever_oos=ever_oos, awaits_review=awaits_review
+        )
+        lines = batches.lines(lab.db, search)
         if not lines and (product or batch):
             raise Refusal("no batch matches. `qcdaemon batches` lists them.")
         write_bytes(file, FORMATS[form](lines, lab.settings.site.zone))

@@ -6,7 +6,18 @@ from pathlib import Path
 
 import click
 
-from qcdaemon.cli.base import PATH, cli, config_option, json_option, open_lab, print_json, print_table, verdict_option
+from qcdaemon.cli.base import (
+    PATH,
+    awaits_review_option,
+    cli,
+    config_option,
+    ever_oos_option,
+    json_option,
+    open_lab,
+    print_json,
+    print_table,
+    verdict_option,
+)
 from qcdaemon.records.system import now
 from qcdaemon.records.words import printable
 
@@ -51,10 +62,14 @@ def run(once: bool, verbose: bool, config: Path, as_json: bool) -> None:
 @cli.command()
 @click.option("--product", default="")
 @verdict_option
+@ever_oos_option
+@awaits_review_option
 @click.option("--search", default="", help="Part of a batch number.")
 @config_option
 @json_option
-def batches(product: str, verdict: str | None, search: str, config: Path, as_json: bool) -> None:
+def batches(
+    product: str, verdict: str | None, ever_oos: bool, awaits_review: bool, search: str, config: Path, as_json: bool
+) -> None:
     """List the batches, oldest first."""
     import os
 
@@ -62,7 +77,9 @@ def batches(product: str, verdict: str | None, search: str, config: Path, as_jso
     from qcdaemon.store import batches
 
     lab = open_lab(config)
-    lines, site = batches.lines(lab.db, batches.Search(search, product, verdict or ""))[::-1], lab.settings.site
+    site = lab.settings.site
+    wanted = batches.Search(search, product, verdict or "", ever_oos=ever_oos, awaits_review=awaits_review)
+    lines = batches.lines(lab.db, wanted)[::-1]
     if as_json:
         for line in lines:
             name = report_path(line.test, line.product, line.batch, line.opened, line.revision)
@@ -88,6 +105,8 @@ def batches(product: str, verdict: str | None, search: str, config: Path, as_jso
             ],
         )
         click.echo(f"Reports: {site.reports / 'index.html'}")
+    elif ever_oos or awaits_review:
+        click.echo("No batch matches.")
     else:
         click.echo("No batches. `qcdaemon status` shows whether files are held or passed over.")
 

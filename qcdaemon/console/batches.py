@@ -12,6 +12,7 @@ from qcdaemon.lab.audit.bundles import bundle
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
+from qcdaemon.lab.outgoing.yearly_review import period_of, yearly_review_page
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Revision
@@ -26,6 +27,8 @@ from qcdaemon.store import batches, mails
 pages = Blueprint("batches", __name__)
 PAGE = 50
 TREND_BATCHES = 100
+_FILTERS = ("text", "product", "verdict", "from", "to", "ever_oos", "awaits_review")
+_DATE_FORM = "write a date as 2026-03-31."
 
 
 @pages.get("/batches")
@@ -33,7 +36,7 @@ TREND_BATCHES = 100
 def listing() -> str:
     page = max(1, request.args.get("page", 1, int))
     lines = batches.lines(lab().db, _search(), PAGE + 1, (page - 1) * PAGE)
-    filters = {key: value for key in ("text", "product", "verdict", "from", "to") if (value := request.args.get(key))}
+    filters = {key: value for key in _FILTERS if (value := request.args.get(key))}
     return render_template(
         "console/batches.html.j2", lines=lines[:PAGE], page=page, more=len(lines) > PAGE, filters=filters
     )
@@ -53,7 +56,16 @@ def trends() -> str:
     for key, product in lab().settings.specifications.items():
         lines = batches.lines(lab().db, batches.Search(product=key), TREND_BATCHES)
         charts.append((product, len(lines), trend_chart(lines, limits_of(product))))
-    return render_template("console/trends.html.j2", charts=charts)
+    zone = lab().settings.site.zone
+    period = period_of(None, now().astimezone(zone).date(), zone)
+    return render_template("console/trends.html.j2", charts=charts, period=period)
+
+
+@pages.get("/trends/yearly-review")
+@needs(Permission.VIEW)
+def yearly_review() -> str:
+    product = request.args.get("product") or lab().settings.product[0].code
+    return yearly_review_page(lab(), product, now(), _day("from"), _day("to"))
 
 
 @pages.get("/batches/<int:test>")
@@ -136,13 +148,30 @@ def _signed(revision: Revision) -> ResponseReturnValue:
 
 
 def _search() -> batches.Search:
-    def midnight(key: str, days_later: int) -> datetime | None:
-        if not (text := request.args.get(key)):
-            return None
-        try:
-            return datetime.combine(date.fromisoformat(text) + timedelta(days_later), time(), lab().settings.site.zone)
-        except (ValueError, OverflowError):
-            raise Refusal("write a date as 2026-03-31.") from None
-
     text, product, verdict = (request.args.get(key, "") for key in ("text", "product", "verdict"))
-    return batches.Search(text, product, verdict, midnight("from", 0), midnight("to", 1))
+    return batches.Search(
+        text,
+        product,
+        verdict,
+        _midnight("from", 0),
+        _midnight("to", 1),
+        ever_oos=bool(request.args.get("ever_oos")),
+        awaits_review=bool(request.args.get("awaits_review")),
+    )
+
+
+def _midnight(key: str, days_later: int) -> datetime | None:
+    if not (day := _day(key)):
+        return None
+    try:
+        return datetime.combine(day + timedelta(days_later), time(), lab().settings.site.zone)
+    except OverflowError:
+        raise Refusal(_DATE_FORM) from None
+
+
+def _day(key: str) -> date | None:
+    text = request.args.get(key)
+    try:
+        return date.fromisoformat(text) if text else None
+    except ValueError:
+        raise Refusal(_DATE_FORM) from None

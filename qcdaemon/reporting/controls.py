@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from qcdaemon.records.batches import Test
 from qcdaemon.records.checks import PassedBatch
-from qcdaemon.records.controls import ControlTrend, Run, RunOutcome
+from qcdaemon.records.controls import ControlTrend, Maintenance, Run, RunOutcome
 from qcdaemon.records.reports import Audience, Listing, Notice, Tone
 from qcdaemon.records.words import counted, some
 from qcdaemon.reporting.svg import Chart, span
@@ -44,7 +44,11 @@ def at_risk_listing(at_risk: Sequence[PassedBatch], since: str) -> Listing:
 
 
 def control_chart(trend: ControlTrend, zone: tzinfo) -> Markup | None:
-    runs = [run for run in trend.runs if run.deviation is not None and not run.invalidated]
+    return runs_chart(trend.runs, trend.maintenance, zone)
+
+
+def runs_chart(oldest_first: Sequence[Run], work: Sequence[Maintenance], zone: tzinfo) -> Markup | None:
+    runs = [run for run in oldest_first if run.deviation is not None and not run.invalidated]
     if not runs:
         return None
     margin = runs[-1].margin
@@ -59,7 +63,7 @@ def control_chart(trend: ControlTrend, zone: tzinfo) -> Markup | None:
     )
     chart.level(margin, "margin").level(-margin).level(0, style="faint")
     times = [run.started for run in runs]
-    for maintenance in trend.maintenance:
+    for maintenance in work:
         if maintenance.time >= times[0]:
             chart.upright(bisect_right(times, maintenance.time) - 0.5, "own dashed")
     chart.line(order, deviations, "faint").points(order[is_good], deviations[is_good], "own")

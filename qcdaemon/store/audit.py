@@ -1,9 +1,13 @@
 """The audit trail and the history of the settings."""
 
+import json
 import re
+from datetime import datetime
 
 from qcdaemon.records.reports import AuditEntry
-from qcdaemon.store.database import Database, from_row
+from qcdaemon.records.spectra import id_key
+from qcdaemon.records.yearly_review import SettingsVersion
+from qcdaemon.store.database import SERVICE, Database, from_row
 
 
 def add_settings(db: Database, text: str) -> None:
@@ -20,6 +24,24 @@ def entries(db: Database, words: str = "", before: int | None = None, limit: int
     sql = r"""SELECT * FROM audit WHERE id < ? AND actor || ' ' || action || ' ' || subject || ' ' || detail
               LIKE ? ESCAPE '\' ORDER BY id DESC LIMIT ?"""
     return [from_row(AuditEntry, row) for row in db.rows(sql, before or 2**62, pattern, limit)]
+
+
+def settings_versions(db: Database) -> list[SettingsVersion]:
+    """Oldest first, each with who made it and why, where the audit entry that sealed it says so."""
+    sql = """SELECT s.at, json_extract(s.json, '$.product') AS products,
+                    coalesce((SELECT name FROM account WHERE user = a.actor AND entry < a.id ORDER BY id DESC),
+                             a.actor) AS name, a.actor,
+                    CASE WHEN json_valid(a.detail) THEN json_extract(a.detail, '$.reason') END AS reason
+             FROM settings s JOIN audit a ON a.id = s.entry ORDER BY s.id"""
+    return [
+        SettingsVersion(
+            at=datetime.fromisoformat(row["at"]),
+            products={id_key(product["code"]): product for product in json.loads(row["products"])},
+            by=None if row["actor"] == SERVICE else row["name"],
+            reason=row["reason"],
+        )
+        for row in db.rows(sql)
+    ]
 
 
 def folders_at_activation(db: Database, activation: int) -> dict[str, str]:

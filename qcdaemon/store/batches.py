@@ -28,6 +28,12 @@ from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, t
 
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
 CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
+EVER_OOS = "EXISTS (SELECT 1 FROM judgement WHERE test = t.id AND verdict = 'OOS')"
+# A review holds until the verdict or the result changes, even if it later changes back. `j` is the latest judgement.
+AWAITS_REVIEW = """j.revision > 0 AND NOT EXISTS (
+    SELECT 1 FROM signature s WHERE s.test = t.id AND s.meaning GLOB 'reviewed it as *' AND NOT EXISTS (
+        SELECT 1 FROM judgement since WHERE since.test = t.id AND since.revision >= s.revision
+        AND (since.verdict != j.verdict OR since.result IS NOT j.result OR since.unit != j.unit)))"""
 # A test's terms are in the table `basis`. The audit trail seals the names of tables and columns, so they stay.
 _TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
 _LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
@@ -47,6 +53,8 @@ class Search:
     end: datetime | None = None  # exclusive
     unsettled: bool = False
     batch: str = ""  # whole, where `text` is any part
+    ever_oos: bool = False
+    awaits_review: bool = False
 
 
 def tests_of(db: Database, product: str, batch: str) -> list[Test]:
@@ -294,6 +302,8 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
         "json_extract(j.detail, '$.settled') != ?": search.unsettled,
         "t.opened >= ?": search.start and stamp(search.start),
         "t.opened < ?": search.end and stamp(search.end),
+        f"{EVER_OOS} = ?": search.ever_oos,
+        f"({AWAITS_REVIEW}) = ?": search.awaits_review,
     }
     given = {condition: value for condition, value in conditions.items() if value}
     sql = f"""SELECT t.id, j.code, t.label, t.opened, j.verdict, j.result, j.unit, j.spectra, j.revision, j.doubts
@@ -321,7 +331,7 @@ def _line(
 
 
 @lru_cache(maxsize=256)
-def _specification(text: str) -> Specification:
+def stored_specification(text: str) -> Specification:
     return from_json(Specification, text)
 
 
@@ -333,7 +343,7 @@ def _test(db: Database, row: Row) -> Test:
         label=row["label"],
         opened=datetime.fromisoformat(row["opened"]),
         terms=row["terms"],
-        specification=_specification(row["specification"]),
+        specification=stored_specification(row["specification"]),
         activation=calibrations.activation(db, row["activation"]),
     )
 

@@ -1,5 +1,7 @@
 """Submitted calibrations and their activations."""
 
+from datetime import datetime
+
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import Activation
 from qcdaemon.records.errors import Refusal
@@ -45,13 +47,15 @@ def for_one_instrument(db: Database, name: str) -> list[Activation]:
     return [_activation(row) for row in rows if id_key(row["calibration"]) == id_key(name)]
 
 
-def active(db: Database) -> dict[tuple[str, str | None], Activation]:
+def active(db: Database, before: datetime | None = None) -> dict[tuple[str, str | None], Activation]:
     """The latest activations, by the name's key and the instrument, which is None for the general one.
 
     An instrument that is given the general calibration no longer has its own, and follows later general ones.
     """
     latest: dict[tuple[str, str | None], Activation] = {}
     for activation in activations(db):
+        if before and activation.signature.at >= before:
+            continue
         name = id_key(activation.name)
         general = latest.get((name, None))
         if activation.instrument and general and activation.is_like(general):

@@ -37,6 +37,12 @@ def history(db: Database, digest: str | None = None, limit: int = -1) -> dict[in
     return {row["id"]: _check(row["detail"]) for row in db.rows(sql, digest, limit)}
 
 
+def between(db: Database, start: datetime, end: datetime) -> list[Check]:
+    """Oldest first. `end` is exclusive."""
+    sql = "SELECT detail FROM calibration_check WHERE at >= ? AND at < ? ORDER BY id"
+    return [_check(row[0]) for row in db.rows(sql, stamp(start), stamp(end))]
+
+
 def conclusive(db: Database) -> dict[int, Check]:
     """Oldest first."""
     return {row[0]: _check(row[1]) for row in db.rows("SELECT id, detail FROM calibration_check WHERE conclusive")}

@@ -115,6 +115,19 @@ def runs(db: Database, digest: str | None = None) -> list[Run]:
     return _runs(db, "r.digest = coalesce(?, r.digest) ORDER BY r.started, r.id", digest)
 
 
+def runs_between(db: Database, start: datetime, end: datetime) -> list[Run]:
+    """In order of measurement. `end` is exclusive."""
+    return _runs(db, "r.started >= ? AND r.started < ? ORDER BY r.started, r.id", stamp(start), stamp(end))
+
+
+def run_invalidations(db: Database, start: datetime, end: datetime) -> dict[int, SignedAction]:
+    """For each of those runs that was invalidated, the signature that did it."""
+    sql = f"""SELECT r.id, {_SIGNED} FROM control_run r, json_each(r.measurements) m
+              JOIN invalidation i ON i.measurement = m.value JOIN signature s ON s.id = i.signature
+              WHERE r.started >= ? AND r.started < ?"""
+    return {row["id"]: from_row(SignedAction, row) for row in db.rows(sql, stamp(start), stamp(end))}
+
+
 def latest_runs(db: Database, digest: str, instrument: str, count: int) -> list[Run]:
     """In order of measurement."""
     return _runs(db, "r.digest = ? AND r.instrument = ? ORDER BY r.started DESC LIMIT ?", digest, instrument, count)[
