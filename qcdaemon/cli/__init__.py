@@ -16,6 +16,7 @@ from qcdaemon.cli import (
     site,
     spectra,
     users,
+    yearly_review,
 )
 from qcdaemon.cli.base import cli
 
@@ -32,6 +33,7 @@ __all__ = [
     "site",
     "spectra",
     "users",
+    "yearly_review",
 ]
 
 
