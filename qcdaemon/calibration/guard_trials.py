@@ -28,14 +28,18 @@ def try_guards(predictor: Predictor, data: Training) -> GuardTrials:
     values, flagged = predictor.screen(spectra)
     if not flagged.all():
         spectra, values = spectra[~flagged], values[~flagged]
-    trials = []
-    for change, changed in aged(data.axis, spectra):
-        new_values, now_flagged = predictor.screen(changed)
-        trials.append(
-            AgeingTrial(change, float(now_flagged.mean()), float(np.sqrt(np.mean((new_values - values) ** 2))))
-        )
+    trials = try_ageing(predictor, spectra, values)
     move, position = _worst_band(predictor, spectra[[len(spectra) // 4, 3 * len(spectra) // 4]])
-    return GuardTrials(move, position, tuple(trials), isinstance(predictor.guards, Format1Guards))
+    return GuardTrials(move, position, trials, isinstance(predictor.guards, Format1Guards))
+
+
+def try_ageing(predictor: Predictor, spectra: Array, values: Array) -> tuple[AgeingTrial, ...]:
+    """`spectra` (n, points) are on the axis, and `values` (n,) are their results as they are."""
+    trials = []
+    for change, changed in aged(predictor.axis, spectra):
+        new_values, flagged = predictor.screen(changed)
+        trials.append(AgeingTrial(change, float(flagged.mean()), float(np.sqrt(np.mean((new_values - values) ** 2)))))
+    return tuple(trials)
 
 
 def aged(axis: Array, spectra: Array) -> Iterator[tuple[str, Array]]:

@@ -84,7 +84,7 @@ def gather(
     _require_groups_apart(standards)
     by_id = {id_key(standard.sample_id): standard for standard in standards}
     listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
-    spectra = _with_whole_names(spectra, listed)
+    spectra = with_whole_names(spectra, listed)
     pairs = [(s, by_id[id_key(s.sample_id)]) for s in spectra if id_key(s.sample_id) in by_id]
     pairs.sort(key=lambda pair: (id_key(pair[0].sample_id), pair[0].measurement or "", pair[0].y.tobytes()))
     training = [spectrum for spectrum, standard in pairs if standard.split == "train"]
@@ -135,16 +135,20 @@ def gather(
         standards=tuple(standard for _, standard, _ in kept.values()),
         measurements=tuple(spectrum.measurement or "" for spectrum, _, _ in kept.values()),
         acquisition=acquisition,
-        simulated=any((spectrum.instrument or "").endswith(SIMULATED) for spectrum, _ in pairs),
+        simulated=any(is_simulated(spectrum) for spectrum, _ in pairs),
         left_out=tuple(notes),
     )
+
+
+def is_simulated(spectrum: Spectrum) -> bool:
+    return (spectrum.instrument or "").endswith(SIMULATED)
 
 
 def groups_also_trained(standards: Sequence[Standard], split: str) -> list[str]:
     return sorted({s.group for s in standards if s.split == split} & {s.group for s in standards if s.split == "train"})
 
 
-def _with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
+def with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
     """The 5 of `Fe_4.5.csv` is part of the id, and no counter, if the table lists `Fe_4.5` or `Fe_4.csv` exists."""
     stems = {s: PurePath(s.source).stem for s in spectra if s.kind is None}
     plain = {s.sample_id for s, stem in stems.items() if stem == s.sample_id}

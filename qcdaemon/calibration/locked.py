@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import cached_property
 
 import numpy as np
@@ -13,8 +13,8 @@ from qcdaemon.calibration.guards import Guards
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.chemometrics.pls import fit_pls, vip
-from qcdaemon.records.calibrations import Envelope, ModelDetails, Validation
-from qcdaemon.records.spectra import Prediction, Spectrum, serial_of
+from qcdaemon.records.calibrations import Envelope, ModelDetails, Origin, Standard, Validation
+from qcdaemon.records.spectra import Prediction, Spectrum, instruments_of, serial_of, time_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +62,14 @@ class Calibration:
         span = slice(columns[0], columns[-1] + 1)
         raw = self.library.raw[self.library.rows("train"), span]
         return Envelope(self.library.axis[span], raw.min(axis=0), raw.max(axis=0))
+
+    def origin(self, author: str, at: datetime, submitted: bool = False) -> Origin:
+        measured: dict[Standard, datetime] = {}
+        for standard, measurement in zip(self.library.standards, self.library.measurements, strict=True):
+            if measurement:
+                time = time_of(measurement).astimezone(at.tzinfo)
+                measured[standard] = min(time, measured.get(standard, time))
+        return Origin(author, at, submitted, instruments_of(self.library.measurements), measured)
 
     def model_details(self) -> ModelDetails:
         data = self.library.training()

@@ -4,7 +4,19 @@ import io
 import sys
 import warnings
 
-from qcdaemon.cli import actions, calibrations, controls, demo, doubts, records, references, site, spectra, users
+from qcdaemon.cli import (
+    actions,
+    calibrations,
+    controls,
+    demo,
+    doubts,
+    method_validations,
+    records,
+    references,
+    site,
+    spectra,
+    users,
+)
 from qcdaemon.cli.base import cli
 
 __all__ = [
@@ -14,6 +26,7 @@ __all__ = [
     "demo",
     "doubts",
     "main",
+    "method_validations",
     "records",
     "references",
     "site",

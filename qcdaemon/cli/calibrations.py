@@ -107,12 +107,10 @@ def activate(
 
     FILE is a .qcal file, or the start of the digest of one that `qcdaemon calibrations` lists.
     """
-    from qcdaemon.calibration import qcal
-    from qcdaemon.formats.files import read_bytes
     from qcdaemon.lab.calibrations import activating
 
     lab = open_lab(config)
-    data = (not file.exists() and activating.stored_calibration(lab, str(file))) or read_bytes(file, qcal.MAX_BYTES)
+    data = activating.calibration_file(lab, file)
     signature = identity.sign(lab)
     with about(file):
         fits = activating.activate(lab, data, file.name, name, signature, set(waive), instrument)

@@ -4,20 +4,21 @@ from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.console.access import done, lab, needs, signature
+from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, reach_of, submit
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.comparing import previews
 from qcdaemon.lab.calibrations.history import calibration_histories
 from qcdaemon.lab.calibrations.lifting import lift_suspension
+from qcdaemon.lab.calibrations.method_validations import sign_validation, signed_message, validation_report
+from qcdaemon.lab.calibrations.reports import calibration_report
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.gates import WAIVABLE
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice, lift_message, render_check
-from qcdaemon.reporting.validation import render_validation
-from qcdaemon.store import calibrations, checks
+from qcdaemon.store import calibrations, checks, method_validations
 
 pages = Blueprint("calibrations", __name__)
 UPLOAD_BYTES = 256 * 2**20
@@ -49,6 +50,7 @@ def calibration(digest: str) -> str:
         calibration=found,
         history=history,
         previews=previews(lab(), found),
+        validations=method_validations.of_calibration(lab().db, digest)[::-1],
         instruments=[instrument.name for instrument in lab().settings.instrument],
     )
 
@@ -58,7 +60,20 @@ def calibration(digest: str) -> str:
 def validation(digest: str) -> str:
     found = _stored(digest)
     gates = {fit.specification.code: fit.gates for preview in previews(lab(), found) for fit in preview.fits}
-    return render_validation(found.tested, found.model_details(), digest, gates)
+    return calibration_report(lab(), found, gates)
+
+
+@pages.get("/validations/<int:validation>")
+@needs(Permission.VIEW)
+def method_validation(validation: int) -> bytes:
+    return validation_report(lab(), method_validations.numbered(lab().db, validation))
+
+
+@pages.post("/validations/sign")
+@needs(Permission.APPROVE)
+def sign_method_validation() -> ResponseReturnValue:
+    signed = sign_validation(lab(), number("validation"), signature())
+    return done(signed_message(signed), "calibrations.calibration", digest=signed.result.digest)
 
 
 @pages.post("/calibrations/<digest>/approve")

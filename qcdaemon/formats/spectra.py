@@ -29,8 +29,10 @@ class NoSpectrum(Refusal):
 
 def read_file(path: Path) -> list[Spectrum]:
     """One spectrum, or a wide table's many."""
-    is_table = path.suffix.lower() in TABLE_SUFFIXES
-    data = read_bytes(path, MAX_TABLE_BYTES if is_table else opus.MAX_BYTES)
+    return read_data(_bytes_of(path), path)
+
+
+def read_data(data: bytes, path: Path) -> list[Spectrum]:
     with about(path):
         if data.startswith(opus.MAGIC) or has_counter(path.name) or not data:
             return [opus.read_opus(data, str(path))]
@@ -50,6 +52,12 @@ def read_spectra(*paths: str | Path) -> list[Spectrum]:
     return spectra
 
 
+def read_sources(*paths: str | Path) -> dict[Path, bytes]:
+    """The bytes of each file that `read_spectra` takes a spectrum from."""
+    sources = dict.fromkeys(re.sub(r" line \d+$", "", spectrum.source) for spectrum in read_spectra(*paths))
+    return {path: _bytes_of(path) for path in map(Path, sources)}
+
+
 def has_counter(name: str) -> bool:
     return bool(re.search(r"\.\d+$", name))
 
@@ -64,6 +72,11 @@ def read_text(data: bytes, path: Path) -> list[Spectrum]:
     except Refusal as refusal:
         raise NoSpectrum(str(refusal)) from None
     return _two_columns(table, path) if _is_point(table.first) else _wide(table, path)
+
+
+def _bytes_of(path: Path) -> bytes:
+    is_table = path.suffix.lower() in TABLE_SUFFIXES
+    return read_bytes(path, MAX_TABLE_BYTES if is_table else opus.MAX_BYTES)
 
 
 def _in_folder(folder: Path) -> Iterator[Spectrum]:

@@ -1,7 +1,7 @@
 """What a calibration must show before it may judge a product."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from statistics import fmean
@@ -9,7 +9,7 @@ from statistics import fmean
 from qcdaemon.quality.agreement import IN_A_ROW, MIN_PAIRS, assess, bias_is_inside, default_margin, pair_of, spread
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Specification
-from qcdaemon.records.calibrations import Estimate, Gate, GuardTrials, Standard, Validation
+from qcdaemon.records.calibrations import Estimate, Gate, GuardTrials, Standard, Uncertainty, Validation
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import some
@@ -24,7 +24,10 @@ DISARMED = 2 / 3  # the same for a calibration of format 1, whose guards were no
 WAIVABLE = "specificity"
 
 
-def product_gates(validation: Validation, specification: Specification) -> list[Gate]:
+def product_gates(
+    validation: Validation, specification: Specification, supplied: Sequence[Estimate] = ()
+) -> list[Gate]:
+    """`supplied` are challenge spectra from method validations. They join the calibration's own, and replace none."""
     limits, permutation = limits_of(specification), _permutation(validation)
     try:
         factor = float(limits.factor(validation.unit, specification.dilution))
@@ -33,7 +36,8 @@ def product_gates(validation: Validation, specification: Specification) -> list[
         return [permutation, Gate("range", False, f"The unit {refusal}", remedy)]
     low, high = float(limits.low) / factor, float(limits.high) / factor
     uncertainty = validation.uncertainty.at((low + high) / 2) * factor
-    challenges = (e for e in validation.estimates if e.standard.product in ("", id_key(specification.code)))
+    estimates = (*validation.estimates, *supplied)
+    challenges = (e for e in estimates if e.standard.product in ("", id_key(specification.code)))
 
     def false_pass(known: float, found: float) -> bool:
         return not low <= known <= high and limits.clear(found * factor, validation.uncertainty.at(found) * factor)
@@ -83,6 +87,15 @@ def own_gates(validation: Validation) -> list[Gate]:
 
 def failed(gates: Iterable[Gate], waived: bool) -> list[Gate]:
     return [gate for gate in gates if not gate.passed and not (waived and gate.name == WAIVABLE)]
+
+
+def challenge_fault(standard: Standard, spectra: Sequence[Estimate], uncertainty: Uncertainty) -> str:
+    """Empty if no spectrum is flagged, and their mean is within 2U."""
+    if any(estimate.flags for estimate in spectra):
+        return f"{standard.sample_id} is flagged"
+    if not abs(_mean(spectra) - standard.value) <= 2 * uncertainty.at(standard.value):
+        return f"{standard.sample_id} is more than 2U off"
+    return ""
 
 
 def pass_window(validation: Validation, specification: Specification) -> tuple[float, float]:
@@ -142,6 +155,10 @@ def _agreement(validation: Validation, product: str, limits: tuple[float, float]
     return Gate("agreement", bias_is_inside(found, margin) and not agreement.failures, finding, remedy)
 
 
+def _mean(spectra: Sequence[Estimate]) -> float:
+    return fmean(estimate.value or 0 for estimate in spectra)
+
+
 def _permutation(validation: Validation) -> Gate:
     p = validation.permutations.p
     return Gate(
@@ -170,17 +187,14 @@ def _specificity(
         )
         remedy = (
             f"Add {MIN_CHALLENGES} or more samples with normal excipients and iron from 80% to 120% of the limits' "
-            "middle, with the split `challenge`."
+            "middle, with the split `challenge`, or in a signed method validation."
         )
         return Gate(WAIVABLE, False, f"There are {count} challenge samples{span}.", remedy)
     faults = []
     for standard, spectra in samples.items():
-        found = fmean(estimate.value or 0 for estimate in spectra)
-        if any(estimate.flags for estimate in spectra):
-            faults.append(f"{standard.sample_id} is flagged")
-        elif not abs(found - standard.value) <= 2 * validation.uncertainty.at(standard.value):
-            faults.append(f"{standard.sample_id} is more than 2U off")
-        elif false_pass(standard.value, found):
+        if fault := challenge_fault(standard, spectra, validation.uncertainty):
+            faults.append(fault)
+        elif false_pass(standard.value, _mean(spectra)):
             faults.append(f"{standard.sample_id} is outside the limits but would PASS")
     return Gate(
         WAIVABLE,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from datetime import datetime
 
 from qcdaemon.records.spectra import Array, Flag
 
@@ -172,3 +173,14 @@ class ModelDetails:
     scores: Array
     coefficients: Array
     vip: Array
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a calibration came from, for its report. Its file records no date or author."""
+
+    author: str
+    at: datetime  # in the zone that the report shows
+    submitted: bool  # whether these are of its submission to a site, and not of its building
+    instruments: tuple[str, ...]
+    measured: dict[Standard, datetime]  # each sample's first spectrum, where its file records the time

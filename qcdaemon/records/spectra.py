@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -120,6 +121,15 @@ def id_key(text: str) -> str:
 def serial_of(measurement: str) -> str:
     """From `Spectrum.measurement`; empty if the file recorded none."""
     return measurement.split("|")[-2] if "|" in measurement else ""
+
+
+def instruments_of(measurements: Iterable[str]) -> tuple[str, ...]:
+    """From `Spectrum.measurement`s: each spectrometer's name, with its serial number if it records one."""
+    names = []
+    for measurement in filter(None, measurements):
+        name, serial, _ = measurement.rsplit("|", 2)
+        names.append(f"{name}, serial {serial}" if serial else name)
+    return tuple(dict.fromkeys(names))
 
 
 def time_of(measurement: str) -> datetime:

@@ -9,7 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from qcdaemon.chemometrics.metrics import robust_sd
-from qcdaemon.records.calibrations import Estimate, Gate, ModelDetails, Standard, Validation
+from qcdaemon.records.calibrations import Estimate, Gate, ModelDetails, Origin, Standard, Validation
 from qcdaemon.records.spectra import Array, Flag
 from qcdaemon.reporting.batch import influence_chart
 from qcdaemon.reporting.rendering import render
@@ -40,6 +40,7 @@ def render_validation(
     model_details: ModelDetails,
     digest: str,
     gates: dict[str, list[Gate]],
+    origin: Origin,
 ) -> str:
     """`gates` is by product; those that need no product are under the empty name."""
     samples = _samples(validation.estimates)
@@ -50,6 +51,8 @@ def render_validation(
         model_details=model_details,
         digest=digest,
         gates=gates,
+        origin=origin,
+        every_sample=samples,
         passed=all(gate.passed for group in gates.values() for gate in group),
         challenges=sorted((s for s in samples if s.standard.split == "challenge"), key=lambda s: s.standard.value),
         suspects=_suspects(samples),

@@ -21,7 +21,7 @@ from qcdaemon.lab.site import Lab, record_settings
 from qcdaemon.records.system import Clock, now
 from qcdaemon.service.events import Hints
 from qcdaemon.service.folder import Folder
-from qcdaemon.store import calibrations, files
+from qcdaemon.store import calibrations, files, method_validations
 
 _FILES_AT_ONCE = 500
 _BYTES_AT_ONCE = 32 * 2**20
@@ -44,7 +44,7 @@ class Scoring:
         self._now = clock
         record_settings(lab, self._now())
         self._wake = wake
-        self._activations = -1
+        self._approvals = -1
         self._spectra = {
             i: self._watch(i.folder, i.quiet_seconds, partial(take_in, lab, i)) for i in lab.settings.instrument
         }
@@ -60,10 +60,10 @@ class Scoring:
 
     def step(self) -> bool:
         """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""
-        activations = calibrations.activation_count(self.lab.db)
-        if activations != self._activations:
+        approvals = calibrations.activation_count(self.lab.db) + method_validations.approval_count(self.lab.db)
+        if approvals != self._approvals:
             retry_held(self.lab, self._now())
-            self._activations = activations
+            self._approvals = approvals
         if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
         for instrument, watch in self._spectra.items():

@@ -23,6 +23,7 @@ _FILES = (
 )
 _REFERENCES = "FROM reference WHERE batch = :batch AND product = :product"
 _ACTIVATIONS = f"FROM activation WHERE id IN (SELECT activation FROM basis WHERE test IN ({_TESTS}))"
+_VALIDATIONS = f"SELECT id FROM method_validation WHERE digest IN (SELECT digest {_ACTIVATIONS})"
 _MAILS = f"SELECT id FROM mail WHERE kind = 'batch' AND record IN (SELECT id FROM judgement WHERE test IN ({_TESTS}))"
 _CONDITIONS = {
     "test": f"id IN ({_TESTS})",
@@ -43,8 +44,12 @@ _CONDITIONS = {
     "reference_state": f"reference IN (SELECT id {_REFERENCES})",
     "upload": f"sha256 IN (SELECT sha256 {_REFERENCES})",
     "activation": f"id IN (SELECT id {_ACTIVATIONS})",
+    "method_validation": f"id IN ({_VALIDATIONS})",
+    **dict.fromkeys(("method_validation_file", "method_validation_approval"), f"validation IN ({_VALIDATIONS})"),
     "signature": f"""test IN ({_TESTS}) OR id IN (SELECT signature {_ACTIVATIONS} UNION SELECT signature {_LOTS}
                      UNION SELECT signature FROM invalidation WHERE measurement IN ({_CONTROLS})
+                     UNION SELECT signature FROM method_validation WHERE id IN ({_VALIDATIONS})
+                     UNION SELECT signature FROM method_validation_approval WHERE validation IN ({_VALIDATIONS})
                      UNION SELECT signature FROM maintenance WHERE 'maintenance ' || id IN ({_KEYS})
                      UNION SELECT signature FROM hold_end WHERE hold IN (SELECT id FROM hold WHERE file IN ({_FILES}))
                      UNION SELECT signature FROM reference_state WHERE reference IN (SELECT id {_REFERENCES}))""",

@@ -1,5 +1,7 @@
 """Submitted calibrations and their activations."""
 
+from datetime import datetime
+
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import Activation
 from qcdaemon.records.errors import Refusal
@@ -32,6 +34,12 @@ def add_activation(
 
 def submitter(db: Database, digest: str) -> str | None:
     return db.value("SELECT submitted_by FROM calibration WHERE sha256 = ?", digest)
+
+
+def submission(db: Database, digest: str) -> tuple[str, datetime]:
+    """By whom, and when."""
+    row = db.rows("SELECT submitted_by, at FROM calibration WHERE sha256 = ?", digest)[0]
+    return row["submitted_by"], datetime.fromisoformat(row["at"])
 
 
 def activations(db: Database) -> list[Activation]:

@@ -2,14 +2,20 @@
 
 import io
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from python_calamine import CalamineWorkbook
 
 from qcdaemon.console.app import create_app
+from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.lab.batches import actions
+from qcdaemon.lab.calibrations.method_validations import add_validation
+from qcdaemon.lab.calibrations.validating import Inputs
 from qcdaemon.lab.users.accounts import change_account
 from qcdaemon.records.accounts import Role
+from qcdaemon.records.method_validations import Criteria
 from tests.support.console import Visitor
 from tests.support.site import PASSWORD
 
@@ -20,7 +26,8 @@ FORMS = {
     "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge "
     "/controls/maintenance",
     "qa": "/held/dismiss /batches/invalidate /batches/rejudge /batches/settle /batches/review /aas/decide "
-    "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts",
+    "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts "
+    "/validations/sign",
     "admin": "/account/add /account/change",
 }
 
@@ -30,6 +37,13 @@ def app(site):
     site.edit("", "[console]\n")
     site.add_accounts()
     return create_app(site.lab.settings)
+
+
+def add_small_validation(site, calibration, name="A"):
+    spectrum = replace(site.spectra("A", replicates=1)[0], operator=name)
+    table = f"sample_id,value,product,level\nA,12.5,{name},{name}".encode()
+    inputs = Inputs(Path(f"{name}.csv"), table, {Path("A.0"): write_opus(spectrum)})
+    add_validation(site.lab, calibration.digest, inputs, Criteria(), site.signature(reason=name))
 
 
 def pages(app, calibration):
@@ -45,6 +59,7 @@ def test_every_route_for_every_role(site, app, calibration, role):
     site.measure("nameless")
     site.upload(("DROPS_B1_1", 99), ("DROPS_B2_1", 999))
     site.check()
+    add_small_validation(site, calibration)
     visitor, least = Visitor(app, role), {path: Role(name) for name, paths in FORMS.items() for path in paths.split()}
     for rule, method, path in pages(app, calibration):
         response = visitor.get(path) if method == "GET" else visitor.post(path)
@@ -68,6 +83,7 @@ def test_markup_and_formulas_stay_text(site, app, calibration):
     site.upload((f"DROPS_{batch}_1", 99), correction=hostile)
     site.check()
     actions.review(site.lab, site.seen(batch), site.signature(reason=hostile))
+    add_small_validation(site, calibration, hostile)
     visitor = Visitor(app, "admin")
     shown = {
         path: visitor.get(path).data.decode(errors="replace")

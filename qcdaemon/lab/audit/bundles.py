@@ -3,18 +3,20 @@
 import hashlib
 import io
 import json
+import re
 import zipfile
 from datetime import datetime
 from typing import Any
 
+from qcdaemon.lab.calibrations.activating import site_gates
+from qcdaemon.lab.calibrations.method_validations import validation_report
+from qcdaemon.lab.calibrations.reports import calibration_report
 from qcdaemon.lab.outgoing.batch_reports import issued_report
 from qcdaemon.lab.site import Lab
-from qcdaemon.quality.gates import product_gates
 from qcdaemon.records import VERSION
 from qcdaemon.records.controls import CONTROL
 from qcdaemon.reporting.paths import safe_name
-from qcdaemon.reporting.validation import render_validation
-from qcdaemon.store import batch_rows, batches
+from qcdaemon.store import batch_rows, batches, method_validations
 
 _README = """\
 {product} {batch}, from {site}, by qcdaemon {version}.{simulated}
@@ -25,6 +27,7 @@ controls/       the files of the control runs that vouched for it, or put a doub
 damaged/        files that named the batch but could not be read, if any
 aas/            the uploads that held its AAS results
 calibrations/   the locked calibrations and their validation reports
+validations/    their method validations: the report as added, the signed one, the reference table and the spectra
 reports/        each revision of its report, as it was issued
 SHA256SUMS      check with `sha256sum -c SHA256SUMS`
 
@@ -45,10 +48,12 @@ def bundle(lab: Lab, product: str, batch: str, now: datetime) -> bytes:
     for terms in rows["basis"]:
         test = batches.test(db, terms["test"], terms["id"])
         calibration = lab.calibration(test.activation.digest)
-        gates = {test.product: product_gates(calibration.validation, test.specification)}
-        page = render_validation(calibration.tested, calibration.model_details(), calibration.digest, gates)
+        gates = {test.product: site_gates(lab, calibration, test.specification)}
+        page = calibration_report(lab, calibration, gates)
         members[f"calibrations/{calibration.digest[:12]}.qcal"] = db.content(calibration.digest)
         members[f"calibrations/{calibration.digest[:12]}.html"] = page.encode()
+    for row in rows["method_validation"]:
+        members |= _validation_members(lab, row["id"])
     for number, test in enumerate(tests, 1):
         for revision in batches.issued_revisions(db, test.id):
             members[f"reports/test{number}-revision{revision.number}.html"] = issued_report(lab, revision, now)
@@ -69,6 +74,21 @@ def bundle(lab: Lab, product: str, batch: str, now: datetime) -> bytes:
         for name, data in members.items():
             archive.writestr(name, data)
     return file.getvalue()
+
+
+def _validation_members(lab: Lab, number: int) -> dict[str, bytes]:
+    """Spectra keep their names, which are their sample ids, so that `qcdaemon validate` can read them again."""
+    validation = method_validations.numbered(lab.db, number)
+    members = {"report.html": lab.db.content(validation.report)}
+    if validation.signed:
+        members["signed.html"] = validation_report(lab, validation)
+    for position, (name, sha256) in enumerate(validation.result.files):
+        folder = "spectra" if position else "reference"
+        name = re.sub(r'[\x00-\x1f\\/:*?"<>|]', "-", name)
+        if f"{folder}/{name}" in members:
+            folder += f"/{position}"
+        members[f"{folder}/{name}"] = lab.db.content(sha256)
+    return {f"validations/{number}/{name}": data for name, data in members.items()}
 
 
 def _folder_of(file: dict[str, Any]) -> str:

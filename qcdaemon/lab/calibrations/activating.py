@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.qcal import unlock
+from qcdaemon.calibration.qcal import MAX_BYTES, unlock
+from qcdaemon.formats.files import read_bytes
 from qcdaemon.lab.calibrations.choosing import activation_for
 from qcdaemon.lab.calibrations.control_runs import update_runs
 from qcdaemon.lab.calibrations.control_state import control_state
@@ -21,7 +23,7 @@ from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import calibrations, checks, signatures
+from qcdaemon.store import calibrations, checks, method_validations, signatures
 
 CONTROL_WAIVER = "control"
 
@@ -35,8 +37,20 @@ class Suitability:
     window: str  # the results that would PASS; empty if a gate that cannot be waived fails
 
 
-def suitability(calibration: Calibration, specification: Specification) -> Suitability:
-    gates = product_gates(calibration.tested, specification)
+def site_gates(lab: Lab, calibration: Calibration, specification: Specification) -> list[Gate]:
+    """With the challenge samples of the calibration's method validations that passed and are signed."""
+    supplied = [
+        estimate
+        for validation in method_validations.of_calibration(lab.db, calibration.digest)
+        if validation.signed and validation.result.passed
+        for determination in validation.result.determinations
+        for estimate in determination.estimates
+    ]
+    return product_gates(calibration.tested, specification, supplied)
+
+
+def suitability(lab: Lab, calibration: Calibration, specification: Specification) -> Suitability:
+    gates = site_gates(lab, calibration, specification)
     if failed(gates, waived=True):
         return Suitability(specification, gates, "")
     limits, (low, high) = limits_of(specification), pass_window(calibration.validation, specification)
@@ -48,7 +62,7 @@ def suitability(calibration: Calibration, specification: Specification) -> Suita
 def suitability_by_product(lab: Lab, calibration: Calibration, name: str) -> list[Suitability]:
     """For each product that uses the calibration of this name."""
     if products := lab.settings.products_using(name):
-        return [suitability(calibration, product) for product in products]
+        return [suitability(lab, calibration, product) for product in products]
     names = ", ".join(sorted({product.calibration for product in lab.settings.product}))
     raise Refusal(f'no product uses a calibration named "{name}". The settings name: {names}.')
 
@@ -149,6 +163,13 @@ def stored_calibration(lab: Lab, start: str) -> bytes | None:
     return lab.db.content(found[0]) if len(found) == 1 and len(start) >= 8 else None
 
 
+def calibration_file(lab: Lab, file: Path) -> bytes:
+    """The file's bytes; if there is no such file, those of the stored calibration whose digest starts so."""
+    if not file.exists() and (stored := stored_calibration(lab, str(file))):
+        return stored
+    return read_bytes(file, MAX_BYTES)
+
+
 def usable_activation(lab: Lab, specification: Specification, instrument: str) -> Activation:
     """The product's active calibration on the instrument, if it passes the gates under today's settings."""
     name = specification.calibration
@@ -170,7 +191,7 @@ def _faults(lab: Lab, calibration: Calibration, specification: Specification, wa
     if calibration.validation.simulated and not lab.settings.site.simulated:
         return ["It was made from simulated spectra, and is only for a practice site: `simulated = true` under [site]."]
     faults = []
-    for gate in failed(product_gates(calibration.tested, specification), waived):
+    for gate in failed(site_gates(lab, calibration, specification), waived):
         fault = f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
         if gate.name == WAIVABLE:
             fault += f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."

@@ -17,6 +17,7 @@ from qcdaemon.quality.gates import own_gates
 from qcdaemon.quality.units import conversion
 from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.errors import Refusal, about
+from qcdaemon.records.system import now, system_user
 from qcdaemon.reporting.validation import render_validation
 
 _WINNER = """\
@@ -92,7 +93,8 @@ def save_calibration(built: Calibration, out: Path, gates: dict[str, list[Gate]]
     calibration = unlock(data)
     validation = calibration.validation
     gates = gates or {"": own_gates(validation)}
-    page = render_validation(validation, calibration.model_details(), calibration.digest, gates)
+    origin = calibration.origin(system_user(), now().astimezone())
+    page = render_validation(validation, calibration.model_details(), calibration.digest, gates, origin)
     write_bytes(out, data)
     write_bytes(out.with_suffix(".html"), page.encode())
     return calibration

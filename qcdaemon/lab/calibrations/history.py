@@ -6,7 +6,7 @@ from datetime import datetime
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.words import counted
-from qcdaemon.store import calibrations, checks
+from qcdaemon.store import calibrations, checks, method_validations
 from qcdaemon.store.database import Row
 
 
@@ -52,6 +52,12 @@ def _events(lab: Lab, submitted: Row) -> list[tuple[datetime, str]]:
             where = f" for {activation.instrument}" if activation.instrument else ""
             what = f"Activated as {activation.name}{where} by {signature.name}{waiver}: {signature.reason}"
             events.append((signature.at, what))
+    for validation in method_validations.of_calibration(lab.db, digest):
+        what = f"Method validation {validation.id}, {validation.result.outcome},"
+        added = validation.added
+        events.append((added.at, f"{what} added by {added.name}: {added.reason}"))
+        if signed := validation.signed:
+            events.append((signed.at, f"{what} signed by {signed.name}: {signed.reason}"))
     for check in reversed(checks.history(lab.db, digest).values()):
         pairs = counted(len(check.pairs), "pair")
         events.append((check.at, f"Check {check.agreement.outcome} on {check.instrument}, {pairs}"))

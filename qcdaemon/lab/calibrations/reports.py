@@ -1,0 +1,16 @@
+"""The report of a calibration that a site keeps."""
+
+from qcdaemon.calibration.locked import Calibration
+from qcdaemon.lab.site import Lab
+from qcdaemon.records.calibrations import Gate
+from qcdaemon.reporting.validation import render_validation
+from qcdaemon.store import accounts, calibrations
+
+
+def calibration_report(lab: Lab, calibration: Calibration, gates: dict[str, list[Gate]]) -> str:
+    """The file records no date or author, so they are those of its submission."""
+    user, at = calibrations.submission(lab.db, calibration.digest)
+    account = accounts.every(lab.db).get(user)
+    author = f"{account.name} ({user})" if account else user
+    origin = calibration.origin(author, at.astimezone(lab.settings.site.zone), submitted=True)
+    return render_validation(calibration.tested, calibration.model_details(), calibration.digest, gates, origin)
