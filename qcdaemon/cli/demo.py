@@ -50,8 +50,10 @@ def _show(story: Demo, as_json: bool) -> None:
 Reports     {folder / "reports" / "index.html"}
 Mails       {folder / "reports" / "mail"}
 Checks      {folder / "reports" / "checks"}
-Validation  {folder / "calibration" / "iron.html"}
+Calibration {folder / "calibration" / "iron.html"}
+Validation  {folder / "validation" / "report.html"}
 Candidate   {folder / "calibration" / "candidate.html"}
+Review      {folder / "yearly-review.html"}
 Console     qcdaemon demo --serve
 """)
 

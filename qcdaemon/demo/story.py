@@ -13,8 +13,10 @@ from pathlib import Path
 from threading import Thread
 
 from qcdaemon.calibration.recipe import load_recipe
+from qcdaemon.demo.method_validation import validate_method
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.demo.simulator import PRODUCTS, Simulator, Solution, on_dirty_crystal
+from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.calibrations.activating import activate
 from qcdaemon.lab.calibrations.building import calibrate_files
 from qcdaemon.lab.calibrations.candidates import build_candidate
@@ -26,8 +28,11 @@ from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.new_site import create_site
 from qcdaemon.lab.outgoing.publishing import write_index
 from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
+from qcdaemon.lab.outgoing.yearly_review import yearly_review_page
+from qcdaemon.lab.settings_changes import fingerprint, waiting
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.accounts import add_account, change_own_password
+from qcdaemon.lab.users.approving_settings import approve_settings
 from qcdaemon.lab.users.signing import sign, unsigned
 from qcdaemon.records.accounts import Role
 from qcdaemon.records.calibrations import Standard
@@ -73,6 +78,8 @@ class Demo:
                 self.say(f"Activated: {fit.specification.code} passes at {fit.window}")
             signature = unsigned("A retained batch, valued by AAS", now())
             add_lot(lab, CONTROL_LOT, "iron", f"{self._control.iron} mg/mL", None, signature)
+            validation = validate_method(lab, self.folder / "validation", now())
+            self.say(f"A method validation on 12 new samples: {validation.result.outcome}")
 
     @contextmanager
     def serving(self) -> Iterator[Service]:
@@ -114,6 +121,8 @@ class Demo:
             candidate = build_candidate(lab, "iron", self.folder / "calibration" / "candidate.qcal")
             (control,) = control_states(lab, now())
             send_weekly_digest(lab, now())
+            review = yearly_review_page(lab, "DROPS", now())
+        (self.folder / "yearly-review.html").write_text(review, encoding="utf-8")
         self.say(control.text)
         active, new = candidate.calibration.validation.new_errors
         gates = {gate.name for fit in candidate.fits for gate in fit.gates if not gate.passed}
@@ -135,7 +144,7 @@ class Demo:
         ]
 
     def open_console(self, port: int) -> str:
-        """Fix the instrument, lift the suspension, and add an account for each role. Returns their password."""
+        """Fix the instrument, lift the suspension, add accounts, and sign a setting. Returns their password."""
         with Lab.open(self.config) as lab:
             record_maintenance(lab, "vertex70", unsigned("The simulated detector was replaced", now()))
         self.simulator.gain = 1
@@ -151,8 +160,11 @@ class Demo:
                 first = secrets.token_urlsafe(9)
                 add_account(lab, role, f"Demo {role}", role, first, signature)
                 change_own_password(lab, role, first, password, now())
-        with self.config.open("a", encoding="utf-8") as settings:
-            settings.write(f'\n[console]\nlisten = "127.0.0.1:{port}"\n')
+        settings = self.config.read_text(encoding="utf-8").replace("background_hours = 8 ", "background_hours = 6 ")
+        write_bytes(self.config, f'{settings}\n[console]\nlisten = "127.0.0.1:{port}"\n'.encode())
+        with Lab.open(self.config) as lab:
+            signature = sign(lab, Role.QA, password, "A fresh background for each shift", now())
+            approve_settings(lab, fingerprint(waiting(lab)), signature)
         return password
 
     def keep_measuring(self) -> None:

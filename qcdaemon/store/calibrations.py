@@ -36,6 +36,12 @@ def submitter(db: Database, digest: str) -> str | None:
     return db.value("SELECT submitted_by FROM calibration WHERE sha256 = ?", digest)
 
 
+def submission(db: Database, digest: str) -> tuple[str, datetime]:
+    """By whom, and when."""
+    row = db.rows("SELECT submitted_by, at FROM calibration WHERE sha256 = ?", digest)[0]
+    return row["submitted_by"], datetime.fromisoformat(row["at"])
+
+
 def activations(db: Database) -> list[Activation]:
     """Oldest first."""
     return [_activation(row) for row in db.rows(f"{_ACTIVATIONS} ORDER BY a.id")]

@@ -70,5 +70,5 @@ def _duties_overlap(person: Account | Signature) -> bool:
 
 
 def _words(name: str) -> frozenset[str]:
-    """So that "Doe, Jane" and jane.doe are Jane Doe."""
+    """So that "Last, First" and first.last are one name."""
     return frozenset(re.findall(r"[^\W_]+", plain_id(name)))

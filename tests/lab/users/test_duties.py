@@ -39,11 +39,18 @@ def test_nobody_signs_for_their_own_measurements_nor_an_admin_for_any_until_the_
 
 @pytest.mark.parametrize(
     ("operator", "is_own"),
-    [("JDOE", True), (" jane doe", True), ("Doe, Jane", True), ("LAB\\jdoe", True), ("Jane", False), ("", False)],
+    [
+        ("FLAST", True),
+        (" first last", True),
+        ("Last, First", True),
+        ("LAB\\flast", True),
+        ("First", False),
+        ("", False),
+    ],
 )
 def test_an_operator_is_matched_to_the_user_name_or_the_full_name(operator, is_own):
     with pytest.raises(NotAllowed) if is_own else nullcontext():
-        require_another_person(Signature("jdoe", "Jane Doe", Role.QA, True, START, "x"), ["another", operator])
+        require_another_person(Signature("flast", "First Last", Role.QA, True, START, "x"), ["another", operator])
 
 
 def test_invalidating_an_oos_needs_an_investigation(site):
