@@ -57,8 +57,3 @@ def last_folder(db: Database, instrument: str) -> str:
     sql = """SELECT json_extract(i.value, '$.folder') FROM settings s, json_each(s.json, '$.instrument') i
              WHERE json_extract(i.value, '$.name') = ? ORDER BY s.id DESC LIMIT 1"""
     return db.value(sql, instrument) or ""
-
-
-def settings_versions(db: Database) -> list[tuple[int, str]]:
-    """Each with its entry in the audit trail, oldest first."""
-    return [(row[0], row[1]) for row in db.rows("SELECT entry, json FROM settings ORDER BY id")]
