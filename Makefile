@@ -15,9 +15,9 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# For an offline install: run it with the target's Python version and platform.
+# For an offline install: run it with the target's Python version and platform. PDF=1 adds that extra.
 wheels: | $(BIN)/pip
-	$(BIN)/pip wheel --quiet --wheel-dir wheels -r deploy/requirements.txt .
+	$(BIN)/pip wheel --quiet --wheel-dir wheels -r deploy/requirements.txt $(if $(filter 1,$(PDF)),-r deploy/requirements-pdf.txt) .
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -2,6 +2,7 @@
 # Install qcdaemon as a system service, or upgrade it. Run it as root, from a checkout; it is safe to run again.
 #   deploy/install.sh           takes the pinned packages from the package index
 #   deploy/install.sh WHEELS    takes everything from a folder that `make wheels` filled, with no network
+# With PDF=1, it adds the optional extra for PDF reports. Upgrades keep that, unless PDF=0.
 set -euo pipefail
 umask 022
 
@@ -15,13 +16,17 @@ id qcdaemon >/dev/null 2>&1 || useradd --system --user-group --home-dir $site --
 install -d -o qcdaemon -g qcdaemon -m 750 $site
 as_service() { (cd $site && runuser -u qcdaemon -- "$@"); }
 
+requirements=(-r "$deploy/requirements.txt")
+if [ -z "${PDF:-}" ] && $home/current/bin/pip show --quiet plutoprint 2>/dev/null; then PDF=1; fi
+if [ "${PDF:-}" = 1 ]; then requirements+=(-r "$deploy/requirements-pdf.txt"); fi
+
 # The new release is built beside the old one, so a failure here leaves the running service as it was.
 trap 'rm -rf "$release"' ERR
 "${PYTHON:-/usr/bin/python3}" -m venv "$release"
 if [ $# -gt 0 ]; then
-  "$release/bin/pip" install --quiet --no-index --find-links "$1" -r "$deploy/requirements.txt" qcdaemon
+  "$release/bin/pip" install --quiet --no-index --find-links "$1" "${requirements[@]}" qcdaemon
 else
-  "$release/bin/pip" install --quiet -r "$deploy/requirements.txt" "$deploy/.."
+  "$release/bin/pip" install --quiet "${requirements[@]}" "$deploy/.."
 fi
 runuser -u qcdaemon -- "$release/bin/qcdaemon" --version
 if [ ! -e $site/qcdaemon.toml ]; then

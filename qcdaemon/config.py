@@ -134,6 +134,7 @@ class Email(Section):
     sender: Address
     reports_to: tuple[Address, ...] = Field(min_length=1)
     alerts_to: tuple[Address, ...] = ()
+    attach: Literal["html", "pdf", "none"] = "html"
 
     @model_validator(mode="after")
     def _no_password_in_the_clear(self) -> Self:
@@ -183,6 +184,10 @@ class Backup(Section):
     folder: Place
     schedule: Schedule = "daily 02:00"
     keep: int = Field(default=14, ge=1)
+
+
+class Lims(Section):
+    folder: Place
 
 
 class Console(Section):
@@ -246,6 +251,7 @@ class Settings(Section):
     checks: Checks = Checks()
     console: Console | None = None
     backup: Backup | None = None
+    lims: Lims | None = None
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
@@ -263,6 +269,8 @@ class Settings(Section):
         for watched in self.watched_folders:
             if any(own.is_relative_to(watched) for own in self.own_folders):
                 raise Refusal(f"{watched} is only ever read, so data, reports and backups must be outside it.")
+            if self.lims and self.lims.folder.is_relative_to(watched):
+                raise Refusal(f"{watched} is only ever read, so the LIMS folder must be outside it.")
         for one, other in combinations(self.watched_folders, 2):
             if one.is_relative_to(other) or other.is_relative_to(one):
                 raise Refusal(f"the watched folders {one} and {other} overlap. Give each its own.")

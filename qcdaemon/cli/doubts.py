@@ -35,7 +35,7 @@ def list_doubts(closed_too: bool, config: Path, as_json: bool) -> None:
                     "doubt": doubt.id,
                     "product": test and test.specification.code,
                     "batch": test and test.label,
-                    "test": doubt.test,
+                    "test": test and batches.test_numbers(lab.db, [test.id])[test.id],
                     "raised": doubt.at.isoformat(),
                     "cause": doubt.ground.cause,
                     "text": doubt.ground.text,

@@ -1,4 +1,4 @@
-"""Commands that look after the records: doctor, audit, backup, restore and export."""
+"""Commands that look after the records: doctor, audit, backup, restore, export and report."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from qcdaemon.cli.actions import test_option
 from qcdaemon.cli.base import (
     PATH,
     cli,
@@ -128,6 +129,7 @@ def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
 def export(file: Path, product: str, batch: str, verdict: str | None, config: Path, as_json: bool) -> None:
     """Write the batches to a .csv or .xlsx FILE, or an auditor's bundle for one --product and --batch to a .zip."""
     from qcdaemon.formats.files import write_bytes
+    from qcdaemon.lab.outgoing.describing import describe_tests
     from qcdaemon.reporting.exports import FORMATS
     from qcdaemon.store import batches
 
@@ -140,7 +142,35 @@ def export(file: Path, product: str, batch: str, verdict: str | None, config: Pa
         lines = batches.lines(lab.db, batches.Search(product=product, verdict=verdict or "", batch=batch))
         if not lines and (product or batch):
             raise Refusal("no batch matches. `qcdaemon batches` lists them.")
-        write_bytes(file, FORMATS[form](lines, lab.settings.site.zone))
+        write_bytes(file, FORMATS[form](describe_tests(lab, lines)))
     else:
         raise click.UsageError("FILE must end in .csv or .xlsx; or in .zip, with --product and --batch.")
     report_done(f"Wrote {file}", as_json)
+
+
+@cli.command()
+@click.argument("product")
+@click.argument("batch")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="A .pdf or .html file.")
+@test_option
+@click.option("--revision", type=click.IntRange(1), help="[default: the latest]")
+@config_option
+@json_option
+def report(
+    product: str, batch: str, out: Path, ordinal: int | None, revision: int | None, config: Path, as_json: bool
+) -> None:
+    """Write a batch's report, as it was issued, to a PDF or HTML file."""
+    from qcdaemon.formats.files import write_bytes
+    from qcdaemon.lab.outgoing.batch_reports import issued_report, issued_revision
+    from qcdaemon.reporting.pdf import as_pdf
+    from qcdaemon.store import batches
+
+    form = out.suffix.lower()
+    if form not in (".pdf", ".html"):
+        raise click.UsageError("--out must end in .pdf or .html.")
+    lab = open_lab(config)
+    test = batches.one_test(lab.db, product, batch, ordinal)
+    issued = issued_revision(lab, test.id, revision)
+    page = issued_report(lab, issued, now())
+    write_bytes(out, as_pdf(page) if form == ".pdf" else page)
+    report_done(f"Wrote revision {issued.number} of {test.name}, {issued.judgement.verdict}, to {out}", as_json)

@@ -80,10 +80,19 @@ def list_references(config: Path, as_json: bool) -> None:
             print_json(vars(result))
     else:
         rows = [
-            (r.id, r.name, f"{r.value:g} {r.unit}", f"{r.dilution:g}", r.day, r.state, r.correction or r.doubt)
+            (
+                r.id,
+                r.name,
+                f"{r.value:g} {r.unit}",
+                f"{r.dilution:g}",
+                r.method_name,
+                r.day,
+                r.state,
+                r.correction or r.doubt,
+            )
             for r in found
         ]
-        print_table(("No.", "Sample", "Value", "Dilution", "Date", "State", ""), rows)
+        print_table(("No.", "Sample", "Value", "Dilution", "Method", "Date", "State", ""), rows)
 
 
 @reference.command()

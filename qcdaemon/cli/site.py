@@ -64,12 +64,12 @@ def batches(product: str, verdict: str | None, search: str, config: Path, as_jso
     lab = open_lab(config)
     lines, site = batches.lines(lab.db, batches.Search(search, product, verdict or ""))[::-1], lab.settings.site
     if as_json:
+        numbers = batches.test_numbers(lab.db, (line.test for line in lines))
         for line in lines:
             name = report_path(line.test, line.product, line.batch, line.opened, line.revision)
             path = os.path.normpath(f"{site.reports}/{name}")
-            print_json(
-                vars(line) | {"opened": line.opened.isoformat(), "report": path if os.access(path, os.F_OK) else None}
-            )
+            shown = {"id": line.test, "test": numbers[line.test], "opened": line.opened.isoformat()}
+            print_json(vars(line) | shown | {"report": path if os.access(path, os.F_OK) else None})
     elif lines:
         zone = site.zone
         print_table(

@@ -11,7 +11,8 @@ from qcdaemon.console.bench import named_sample
 from qcdaemon.lab.audit.bundles import bundle
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake import reassigning
-from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
+from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report, issued_revision
+from qcdaemon.lab.outgoing.describing import describe_tests
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import Revision
@@ -20,7 +21,8 @@ from qcdaemon.records.system import now
 from qcdaemon.records.words import counted
 from qcdaemon.reporting.batch import batch_context, trend_chart
 from qcdaemon.reporting.exports import FORMATS
-from qcdaemon.reporting.paths import safe_name
+from qcdaemon.reporting.paths import revision_name, safe_name
+from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
 from qcdaemon.store import batches, mails
 
 pages = Blueprint("batches", __name__)
@@ -42,7 +44,7 @@ def listing() -> str:
 @pages.get("/batches.<any(csv, xlsx):form>")
 @needs(Permission.VIEW)
 def export(form: str) -> Response:
-    data = FORMATS[form](batches.lines(lab().db, _search()), lab().settings.site.zone)
+    data = FORMATS[form](describe_tests(lab(), batches.lines(lab().db, _search())))
     return send_file(io.BytesIO(data), as_attachment=True, download_name=f"batches.{form}")
 
 
@@ -64,6 +66,7 @@ def batch(test: int) -> str:
         raise NotFound("there is no such batch, or it has yet to be judged.")
     context = batch_context(batch_report(lab(), revision, to_date=True), lab().letterhead())
     history = {"revisions": batches.issued_revisions(db, test), "mails": mails.of_test(db, test)}
+    context["has_pdf"] = can_draw_pdf()
     same_batch = batches.lines(db, batches.Search(product=context["test"].product, batch=context["test"].batch))
     return render_template(
         "console/batch.html.j2", **context, **history, others=[b for b in same_batch if b.test != test]
@@ -73,10 +76,16 @@ def batch(test: int) -> str:
 @pages.get("/batches/<int:test>/revisions/<int:revision>")
 @needs(Permission.VIEW)
 def report(test: int, revision: int) -> bytes:
-    for issued in batches.issued_revisions(lab().db, test):
-        if issued.number == revision:
-            return issued_report(lab(), issued, now())
-    raise NotFound("there is no such revision.")
+    return issued_report(lab(), issued_revision(lab(), test, revision), now())
+
+
+@pages.get("/batches/<int:test>/revisions/<int:revision>.pdf")
+@needs(Permission.VIEW)
+def report_as_pdf(test: int, revision: int) -> Response:
+    data = as_pdf(issued_report(lab(), issued_revision(lab(), test, revision), now()))
+    found = batches.test(lab().db, test)
+    name = revision_name(found.product, found.label, batches.test_numbers(lab().db, [test])[test], revision)
+    return send_file(io.BytesIO(data), as_attachment=True, download_name=f"{name}.pdf")
 
 
 @pages.get("/batches/<int:test>/bundle")

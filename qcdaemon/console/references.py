@@ -4,6 +4,7 @@ import base64
 import binascii
 import csv
 import io
+from itertools import zip_longest
 
 from flask import Blueprint, g, render_template, request
 from flask.typing import ResponseReturnValue
@@ -18,7 +19,7 @@ from qcdaemon.store import references
 
 pages = Blueprint("references", __name__)
 UPLOAD_BYTES = 4 * 2**20
-TYPED_COLUMNS = ("product", "batch", "sample", "value", "unit", "dilution")
+TYPED_COLUMNS = ("product", "batch", "sample", "value", "unit", "dilution", "method")
 LATEST = 50
 
 
@@ -79,7 +80,7 @@ def decide() -> ResponseReturnValue:
 
 def _typed_rows() -> bytes:
     """Typed results become a small CSV file, which is kept like any other."""
-    rows = zip(*(request.form.getlist(column) for column in TYPED_COLUMNS), strict=False)
+    rows = zip_longest(*(request.form.getlist(column) for column in TYPED_COLUMNS), fillvalue="")
     filled = [row for row in rows if row[1].strip() or row[3].strip()]
     if not filled:
         raise Refusal("choose a file, or type at least one result.")

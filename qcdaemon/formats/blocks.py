@@ -8,6 +8,7 @@ from qcdaemon.formats.tables import Row, Table, heading
 
 Cells = dict[str, str]
 _HEADINGS = {*map(heading, COLUMNS), *OTHER_HEADINGS, "id", "name", "samplename", "conc", "concentration", "result"}
+_HEADINGS.remove("method")  # as often a title's first word
 
 
 @dataclass
@@ -27,8 +28,12 @@ class Block:
         return cells["sample_id"] or " ".join(filter(None, (cells["product"], cells["batch"], cells["sample"])))
 
     def unmapped(self, row: Row) -> Iterator[tuple[int, str]]:
-        """The position and text of each filled cell that the layout does not read."""
-        return ((n, cell) for n, cell in enumerate(row.cells) if cell and n not in self.at.values())
+        """The position and text of each filled cell that the layout does not read.
+
+        The method is among them: it is free text, and one such as "Zn flame" or "1:100" says more than its name.
+        """
+        read = {position for name, position in self.at.items() if name != "method"}
+        return ((n, cell) for n, cell in enumerate(row.cells) if cell and n not in read)
 
     def column_name(self, position: int) -> str:
         name = self.header.cell(position)

@@ -13,7 +13,7 @@ from qcdaemon.records.errors import Refusal
 Column = str | Annotated[int, Field(ge=1)]  # a heading, or a position counted from 1
 COLUMNS = (
     *("sample_id", "product", "batch", "sample", "value", "absorbance", "unit", "dilution", "uncertainty", "date"),
-    *("element", "type", "flag", "reason"),
+    *("element", "type", "flag", "reason", "method"),
 )
 # Other headings for a column that a layout maps under our own name.
 OTHER_HEADINGS = {

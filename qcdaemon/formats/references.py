@@ -16,6 +16,7 @@ from qcdaemon.formats.numbers import Numbers
 from qcdaemon.formats.tables import Row, Table, heading, read_tables, require_fit, require_one
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Assay, Fate, RowOutcome, Skip, StandardCurve, Upload
+from qcdaemon.records.words import printable
 
 MAX_BYTES = 16 * 2**20
 MAX_ROWS = 20_000
@@ -132,6 +133,7 @@ class _Reader:
             product=cells["product"],
             batch=cells["batch"],
             correction=cells["reason"],
+            method=" ".join(printable(cells["method"]).split()) or None,
         )
         if cells["sample"]:
             assay = replace(assay, sample=_attempt(faults, lambda: _whole_number(cells["sample"])))

@@ -17,6 +17,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.ids import are_similar, contains_id, plain_id
 from qcdaemon.records.references import Assay, Reference, ReferenceState
 from qcdaemon.records.spectra import Flag, Prediction
+from qcdaemon.records.words import capitalised
 
 CLOCK_TOLERANCE = timedelta(hours=2)
 _NUMBERS = (re.compile(r"(?<![\w.])\d+(?:\.\d+)?"), re.compile(r"(?<![\w.])\d+,\d+"))  # with a point, or a comma
@@ -30,7 +31,7 @@ def held_files(holds: Iterable[Hold]) -> Iterator[Ground]:
 def results_not_counted(results: Iterable[Reference], limits: Limits) -> Iterator[Ground]:
     """A batch's AAS results that are held, or failing and set aside, or in a unit that its limits no longer take."""
     for result in results:
-        what = f"AAS result {result.id}"
+        what = f"{capitalised(result.method_name)} result {result.id}"
         try:
             found = reference_result(result, limits)
         except Refusal as refusal:

@@ -1,6 +1,7 @@
 """An AAS result on a product's scale, and the test that it belongs to."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta, tzinfo
 
 from qcdaemon.quality.limits import Limits, exact
@@ -14,9 +15,10 @@ PLAUSIBLE = (0.6, 1.6)
 def reference_result(assay: Assay | Reference, limits: Limits) -> Result:
     assert assay.dilution
     factor = limits.factor(assay.unit, assay.dilution)
-    return limits.result(
+    result = limits.result(
         exact(assay.value) * factor, assay.uncertainty and assay.uncertainty * float(factor), by_aas=True
     )
+    return replace(result, method=assay.method)
 
 
 def is_implausible(result: Result, limits: Limits) -> bool:

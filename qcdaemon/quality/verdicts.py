@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from qcdaemon.quality.limits import Limits, exact, limits_of
 from qcdaemon.quality.samples import Sample
-from qcdaemon.records.batches import Judgement, Reading, Result, Specification, Use, Verdict
+from qcdaemon.records.batches import Judgement, Reading, Result, Specification, Use, Verdict, methods_of
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import Proof
 from qcdaemon.records.doubts import Cause, Doubt
 from qcdaemon.records.spectra import Flag
-from qcdaemon.records.words import counted
+from qcdaemon.records.words import capitalised, counted
 
 # Stored with each judgement. Raise it with any change that could give the same evidence another verdict or result.
 RULES = 2
@@ -172,7 +172,8 @@ def _not_certain(sample: Sample, result: Result) -> Iterator[_Finding]:
 def _batch_findings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[_Finding]:
     limits = evidence.limits
     for reference in evidence.failing_references:
-        reason = f"AAS found {reference.text} {limits.unit}, outside the limits of {limits}."
+        method = capitalised(reference.method_name)
+        reason = f"{method} found {reference.text} {limits.unit}, outside the limits of {limits}."
         yield _Finding(Verdict.OOS, reason, reference)
     if not evidence.settled and len(samples) < evidence.specification.samples:
         reason = f"{len(samples)} of {evidence.specification.samples} samples have been measured."
@@ -218,9 +219,10 @@ def _result(
 
 def _next_step(worst: _Finding, evidence: Evidence) -> str:
     if evidence.settled and evidence.failing_references:
-        return "AAS has confirmed the OOS: the batch must not be released."
+        method = capitalised(methods_of(evidence.failing_references))
+        return f"{method} has confirmed the OOS: the batch must not be released."
     if worst.verdict in (Verdict.CONFIRM, Verdict.INVALID) and evidence.references and not evidence.settled:
-        return "Have the batch settled by its AAS result."
+        return f"Have the batch settled by its {methods_of(evidence.references)} result."
     return worst.step or _NEXT_STEPS[worst.verdict]
 
 

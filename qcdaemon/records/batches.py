@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -9,6 +10,7 @@ from enum import StrEnum
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import CONTROL, Proof, Spectrometer
+from qcdaemon.records.references import AAS
 from qcdaemon.records.spectra import Prediction, id_key, serial_of
 
 
@@ -118,7 +120,19 @@ class Result:
     value: float
     text: str  # rounded
     uncertainty: float | None
-    by_aas: bool = False
+    by_aas: bool = False  # it is a reference result, by whatever method
+    method: str | None = None  # that a reference result names
+
+    @property
+    def method_name(self) -> str:
+        if not self.by_aas:
+            return "FTIR"
+        return self.method or AAS
+
+
+def methods_of(references: Iterable[Result]) -> str:
+    """Such as "titration", or "AAS and titration". With no results, the usual method."""
+    return " and ".join(dict.fromkeys(reference.method_name for reference in references)) or AAS
 
 
 @dataclass(frozen=True)
@@ -145,6 +159,15 @@ class Judgement:
     settled: bool = False
     proofs: dict[int, Proof] = field(default_factory=dict)  # by reading
     doubts: tuple[int, ...] = ()  # that were open
+
+    @property
+    def reference_method(self) -> str:
+        return methods_of(self.references)
+
+    def use_text(self, reading: int) -> str:
+        if self.uses[reading] is Use.SETTLED:
+            return f"replaced by {self.reference_method}"
+        return self.uses[reading].text
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from enum import StrEnum
 
+AAS = "AAS"  # the method of a reference result that names none
+
 
 class Fate(StrEnum):
     ACCEPTED = "accepted"
@@ -36,6 +38,7 @@ class Assay:
     uncertainty: float | None = None
     day: date | None = None
     correction: str = ""  # the reason, if it replaces an earlier result
+    method: str | None = None
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,11 @@ class Reference:
     state: ReferenceState
     entry: int  # in the audit trail
     test: int | None = None  # that it is bound to, once the batch has one
+    method: str | None = None
+
+    @property
+    def method_name(self) -> str:
+        return self.method or AAS
 
     @property
     def is_current(self) -> bool:

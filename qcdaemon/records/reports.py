@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from enum import StrEnum
+from typing import NamedTuple
 
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import BatchLine, Reading, Revision, Test
@@ -102,6 +103,11 @@ class Notice:
     also_to: tuple[str, ...] = ()  # addresses, whatever the settings say
 
 
+class Attachment(NamedTuple):
+    name: str  # ends in .html or .pdf
+    data: bytes
+
+
 @dataclass(frozen=True)
 class Letter:
     """A mail before it is addressed."""
@@ -110,7 +116,7 @@ class Letter:
     text: str
     html: str
     audience: Audience
-    attachment: tuple[str, str] | None = None  # file name and HTML
+    attachment: Attachment | None = None
     alert: bool = False  # a person should acknowledge it
 
 

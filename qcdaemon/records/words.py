@@ -13,6 +13,11 @@ def some(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def capitalised(text: str) -> str:
+    """To begin a sentence. Other capitals stay."""
+    return text[:1].upper() + text[1:]
+
+
 def printable(value: object) -> str:
     """One line, with no terminal codes."""
     text = str(value)

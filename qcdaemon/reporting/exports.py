@@ -1,54 +1,88 @@
-"""Batches as CSV or Excel, for a LIMS. Users' text never becomes a formula."""
+"""Descriptions of revisions as CSV, Excel or JSON. Users' text never becomes a formula."""
 
 import csv
 import io
-from collections.abc import Iterable, Iterator
-from datetime import tzinfo
+import json
+from collections.abc import Iterable
+from datetime import datetime
 from decimal import Decimal
 
-from qcdaemon.records.batches import BatchLine
+from qcdaemon.records.descriptions import Description
 
-HEADINGS = ("product", "batch", "test", "measured", "verdict", "result", "unit", "spectra", "revision")
+HEADINGS = Description._fields
+_WIDTHS = {"batch": 14, "verdict": 13, "analyst": 16, "control": 18, "reasons": 50, "reviewed_by": 16}
+_WIDTHS |= dict.fromkeys(("measured", "issued", "reviewed_at", "restored"), 19)
 
 
-def as_csv(lines: Iterable[BatchLine], zone: tzinfo) -> bytes:
+def as_csv(descriptions: Iterable[Description]) -> bytes:
     text = io.StringIO()
-    csv.writer(text).writerows([_inert(cell) for cell in row] for row in _rows(lines, zone))
+    writer = csv.writer(text)
+    writer.writerow(HEADINGS)
+    writer.writerows(map(_csv_cell, description) for description in descriptions)
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 
-def as_xlsx(lines: Iterable[BatchLine], zone: tzinfo) -> bytes:
+def as_xlsx(descriptions: Iterable[Description]) -> bytes:
+    """Excel's dates have no time zone, so they are the site's local times."""
     from xlsxwriter import Workbook
 
     file = io.BytesIO()
-    with Workbook(file, {"in_memory": True}) as book:
+    with Workbook(file, {"in_memory": True, "remove_timezone": True}) as book:
         sheet = book.add_worksheet("Batches")
-        sheet.freeze_panes(1, 0)
-        sheet.set_column(3, 3, 26)
+        sheet.freeze_panes(1, 2)
+        for column, heading in enumerate(HEADINGS):
+            sheet.write_string(0, column, heading)
+            sheet.set_column(column, column, _WIDTHS.get(heading, max(len(heading) + 2, 9)))
         decimals = [book.add_format({"num_format": f"{0:.{count}f}"}) for count in range(13)]
-        for number, row in enumerate(_rows(lines, zone)):
-            for column, cell in enumerate(row):
+        date = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        for row, description in enumerate(descriptions, 1):
+            for column, cell in enumerate(description):
+                if cell is None or cell == ():
+                    continue
                 if isinstance(cell, str):
-                    sheet.write_string(number, column, cell)
+                    sheet.write_string(row, column, str(cell))
+                elif isinstance(cell, tuple):
+                    sheet.write_string(row, column, _joined(cell))
+                elif isinstance(cell, bool):
+                    sheet.write_boolean(row, column, cell)
                 elif isinstance(cell, Decimal):
-                    sheet.write_number(number, column, float(cell), decimals[-int(cell.as_tuple().exponent)])
-                elif cell is not None:
-                    sheet.write_number(number, column, cell)
+                    sheet.write_number(row, column, float(cell), decimals[max(0, -int(cell.as_tuple().exponent))])
+                elif isinstance(cell, datetime):
+                    sheet.write_datetime(row, column, cell.replace(microsecond=0), date)
+                else:
+                    sheet.write_number(row, column, cell)
     return file.getvalue()
+
+
+def as_json(description: Description) -> bytes:
+    """Results and limits are strings, which keep their decimals."""
+    return (json.dumps(description._asdict(), default=_text, ensure_ascii=False, indent=2) + "\n").encode()
 
 
 FORMATS = {"csv": as_csv, "xlsx": as_xlsx}
 
 
-def _rows(lines: Iterable[BatchLine], zone: tzinfo) -> Iterator[tuple[str | int | Decimal | None, ...]]:
-    yield HEADINGS
-    for b in lines:
-        measured, result = (
-            b.opened.astimezone(zone).isoformat(timespec="seconds"),
-            Decimal(b.result) if b.result else None,
-        )
-        yield b.product, b.batch, b.test, measured, b.verdict.value, result, b.unit, b.spectra, b.revision
+def _csv_cell(cell: object) -> object:
+    if isinstance(cell, str):
+        return _inert(cell)
+    if isinstance(cell, tuple):
+        return _inert(_joined(cell))
+    if isinstance(cell, bool):
+        return "true" if cell else "false"
+    if isinstance(cell, datetime | Decimal):
+        return _text(cell)
+    return cell
 
 
-def _inert(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def _text(value: datetime | Decimal) -> str:
+    if isinstance(value, datetime):
+        return value.isoformat(timespec="seconds")
+    return f"{value:f}"
+
+
+def _joined(items: tuple[object, ...]) -> str:
+    return " | ".join(map(str, items))
+
+
+def _inert(text: str) -> str:
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

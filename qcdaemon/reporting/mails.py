@@ -10,7 +10,7 @@ from typing import Any
 import css_inline
 
 from qcdaemon.records.batches import Verdict
-from qcdaemon.records.reports import Audience, BatchReport, Letter, Letterhead, Notice, Tone
+from qcdaemon.records.reports import Attachment, Audience, BatchReport, Letter, Letterhead, Notice, Tone
 from qcdaemon.records.words import printable
 from qcdaemon.reporting.batch import batch_context
 from qcdaemon.reporting.rendering import render
@@ -20,9 +20,10 @@ MOST_ROWS = 60  # Gmail clips a mail at 102 KB
 _POLICY = SMTP.clone(cte_type="7bit")
 
 
-def batch_letter(report: BatchReport, attachment: tuple[str, str], letterhead: Letterhead) -> Letter:
+def batch_letter(report: BatchReport, attachment: Attachment | None, letterhead: Letterhead) -> Letter:
     context, revision = batch_context(report, letterhead), report.revision
     context |= {"history": report.history[-MOST_HISTORY:], "left_out": max(0, len(report.history) - MOST_HISTORY)}
+    context["attached"] = bool(attachment)
     verdict, result = revision.judgement.verdict, revision.judgement.result
     subject = f"{verdict}: {report.test.specification.code} {report.test.label}"
     subject += f", {result.text} {context['limits'].unit}" if result else ""
@@ -35,11 +36,14 @@ def batch_letter(report: BatchReport, attachment: tuple[str, str], letterhead: L
     return replace(_letter(subject, "batch", context, audience, attachment), alert=alert)
 
 
-def notice_letter(notice: Notice, letterhead: Letterhead, attachment: tuple[str, str] | None = None) -> Letter:
+def notice_letter(
+    notice: Notice, letterhead: Letterhead, attachment: Attachment | None = None, has_report: bool = False
+) -> Letter:
     listings = tuple(
         replace(listing, rows=listing.rows[:MOST_ROWS], links=listing.links[:MOST_ROWS]) for listing in notice.listings
     )
     context = {"notice": replace(notice, listings=listings), "letterhead": letterhead, "attached": bool(attachment)}
+    context["has_report"] = has_report
     context["shortened"] = listings != notice.listings
     letter = _letter(f"{notice.word}: {notice.title}", "notice", context, notice.audience, attachment)
     return replace(letter, alert=notice.tone in (Tone.BAD, Tone.CAUTION) and notice.audience is not Audience.REPORTS)
@@ -56,8 +60,11 @@ def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -
     message.set_content(letter.text)
     message.add_alternative(letter.html, subtype="html")
     if letter.attachment:
-        name, page = letter.attachment
-        message.add_attachment(page.encode(), "text", "html", filename=name, params={"charset": "utf-8"})
+        name, data = letter.attachment
+        if name.endswith(".pdf"):
+            message.add_attachment(data, "application", "pdf", filename=name)
+        else:
+            message.add_attachment(data, "text", "html", filename=name, params={"charset": "utf-8"})
     return message
 
 
@@ -67,7 +74,7 @@ def wire_form(message: EmailMessage) -> bytes:
 
 
 def _letter(
-    subject: str, template: str, context: dict[str, Any], audience: Audience, attachment: tuple[str, str] | None
+    subject: str, template: str, context: dict[str, Any], audience: Audience, attachment: Attachment | None
 ) -> Letter:
     # Line breaks, and `=?`, which starts an encoded word that could decode to one, must not reach a header.
     subject = printable(subject).replace("=?", "= ?")

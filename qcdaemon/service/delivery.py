@@ -1,9 +1,10 @@
-"""Emptying the queues of reports and mail in one go, for commands that then exit."""
+"""Emptying the queues of reports, mail and LIMS files in one go, for commands that then exit."""
 
 import logging
 from contextlib import suppress
 
 from qcdaemon.lab.locking import AlreadyServed, only_instance
+from qcdaemon.lab.outgoing.lims import hand_on_pending
 from qcdaemon.lab.outgoing.publishing import publish_all
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.system import Clock, now
@@ -21,6 +22,8 @@ def deliver(lab: Lab, clock: Clock = now) -> None:
             pass
     except ServerUnreachable as error:
         log.warning("%s; the mail is kept for the next run", error)
+    while hand_on_pending(lab, clock()):  # last, so that a share that hangs holds up no mail
+        pass
 
 
 def deliver_unless_served(lab: Lab) -> None:

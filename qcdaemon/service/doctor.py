@@ -13,10 +13,13 @@ from qcdaemon.config import load_settings
 from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.locking import is_running
-from qcdaemon.lab.outgoing.health import DISK, control_subject, problems
+from qcdaemon.lab.outgoing.attaching import wants_pdf
+from qcdaemon.lab.outgoing.health import DISK, LIMS, PDF, control_subject, problems
+from qcdaemon.lab.outgoing.lims import require_folder
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice, Tone
+from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
 from qcdaemon.service.sending import send_at_once
 from qcdaemon.store import accounts, calibrations
 
@@ -57,6 +60,11 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
                 "Let the service's user write there.",
                 partial(_write_to, folder),
             )
+        if settings.lims and LIMS not in found:
+            attempt = partial(_write_for_lims, lab, settings.lims.folder)
+            yield _tried(LIMS, "It can be written to.", "The service's user must be able to write there.", attempt)
+        if wants_pdf(lab) and can_draw_pdf():
+            yield _tried(f"test {PDF}", "It was drawn.", "", partial(as_pdf, b"<p>A test</p>"))
         for activation in calibrations.active(lab.db).values():
             replay = partial(_replay, lab, activation.digest)
             where = f" for {activation.instrument}" if activation.instrument else ""
@@ -86,6 +94,11 @@ def _tried(check: str, success: str, remedy: str, attempt: Callable[[], object])
 def _write_to(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
+
+
+def _write_for_lims(lab: Lab, folder: Path) -> None:
+    require_folder(lab, folder)
+    tempfile.TemporaryDirectory(prefix=".", dir=folder).cleanup()
 
 
 def _replay(lab: Lab, digest: str) -> None:

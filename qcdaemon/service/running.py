@@ -13,6 +13,7 @@ from qcdaemon.config import load_settings
 from qcdaemon.lab.locking import only_instance
 from qcdaemon.lab.outgoing.faults import announce_faults, announced_faults, fault_notice
 from qcdaemon.lab.outgoing.health import DISK, Problems, faults, remember_mounts, remember_service_faults
+from qcdaemon.lab.outgoing.lims import hand_on_pending, lims_fault
 from qcdaemon.lab.outgoing.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal, is_disk_error
@@ -30,9 +31,11 @@ IDLE_SECONDS = 1.0
 SCHEDULE_SECONDS = 5.0
 FAULT_GRACE_SECONDS = 3.0
 RETRY_REPORTS_SECONDS = 20.0
+RETRY_LIMS_SECONDS = 5.0
 RETRY_BACKUP_SECONDS = 600.0
 INDEX_PACE = 20  # the index waits this many times as long as it took to write
 STOP_SECONDS = 10.0
+_MAY_STALL = ("backup", "LIMS delivery")  # on a share that hangs, which a restart would not fix
 
 
 def run_once(config: Path) -> None:
@@ -57,7 +60,7 @@ class Service:
         self.settings = load_settings(config)
         self.ready, self.console_is_up, self._stopping, self._not_scoring = Event(), Event(), Event(), Event()
         work = {"scoring": self._score, "publishing": self._publish, "mail": self._send, "console": self._host}
-        work |= {"backup": self._back_up, "monitoring": self._monitor}
+        work |= {"LIMS delivery": self._hand_on, "backup": self._back_up, "monitoring": self._monitor}
         self._workers = {
             name: Worker(name, steps, lambda: self.settings, self._stopping) for name, steps in work.items()
         }
@@ -79,7 +82,7 @@ class Service:
             self.ready.set()
             while not self._stopping.wait(IDLE_SECONDS):
                 self._reload()
-                if not any(worker.is_stalled for name, worker in self._workers.items() if name != "backup"):
+                if not any(worker.is_stalled for name, worker in self._workers.items() if name not in _MAY_STALL):
                     notify("WATCHDOG=1")
             notify("STOPPING=1")
             deadline = time.monotonic() + STOP_SECONDS  # all work is transactional, so a step can be abandoned
@@ -116,6 +119,7 @@ class Service:
                 next_retry = time.monotonic() + RETRY_REPORTS_SECONDS
             if publish_pending(lab, now()):
                 self._workers["mail"].wake.set()
+                self._workers["LIMS delivery"].wake.set()
                 next_index = max(next_index, time.monotonic() + 0.2)  # the mail goes first
                 yield 0
                 continue
@@ -128,6 +132,13 @@ class Service:
         outbox.retry_all_mail(lab.db)
         while True:
             yield 0 if send_pending(lab, now()) else IDLE_SECONDS
+
+    def _hand_on(self, lab: Lab) -> Steps:
+        while True:
+            if hand_on_pending(lab, now()):
+                yield 0
+            else:
+                yield RETRY_LIMS_SECONDS if lims_fault(lab) else IDLE_SECONDS
 
     def _host(self, lab: Lab) -> Steps:
         with ExitStack() as stack:

@@ -28,6 +28,9 @@ from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, t
 
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
 CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
+# Within its batch, as `tests_of` orders them. This is the number that people see.
+TEST_NUMBER = """(SELECT count(*) FROM test e
+                  WHERE e.batch = t.batch AND e.product = t.product AND (e.opened, e.id) <= (t.opened, t.id))"""
 # A test's terms are in the table `basis`. The audit trail seals the names of tables and columns, so they stay.
 _TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
 _LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
@@ -61,6 +64,12 @@ def test(db: Database, number: int, terms: int | None = None) -> Test:
     if row is None:
         raise NotFound(f"there is no test {number}.")
     return _test(db, row)
+
+
+def test_numbers(db: Database, tests: Iterable[int]) -> dict[int, int]:
+    """Each test's number within its batch, by its id."""
+    sql = f"SELECT t.id, {TEST_NUMBER} FROM test t WHERE t.id IN (SELECT value FROM json_each(?))"
+    return dict(map(tuple, db.rows(sql, json.dumps(list(tests)))))
 
 
 def require_tests(db: Database, product: str, batch: str) -> list[Test]:
@@ -278,6 +287,11 @@ def issued_revisions(db: Database, test: int) -> list[Revision]:
     return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE test = ? AND issued ORDER BY id", test)]
 
 
+def revisions_numbered(db: Database, ids: Iterable[int]) -> dict[int, Revision]:
+    rows = db.rows("SELECT * FROM judgement WHERE id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+    return {row["id"]: _revision(row) for row in rows}
+
+
 def revision(db: Database, number: int) -> Revision:
     if row := db.row("SELECT * FROM judgement WHERE id = ?", number):
         return _revision(row)
@@ -321,7 +335,7 @@ def _line(
 
 
 @lru_cache(maxsize=256)
-def _specification(text: str) -> Specification:
+def stored_specification(text: str) -> Specification:
     return from_json(Specification, text)
 
 
@@ -333,7 +347,7 @@ def _test(db: Database, row: Row) -> Test:
         label=row["label"],
         opened=datetime.fromisoformat(row["opened"]),
         terms=row["terms"],
-        specification=_specification(row["specification"]),
+        specification=stored_specification(row["specification"]),
         activation=calibrations.activation(db, row["activation"]),
     )
 

@@ -54,9 +54,10 @@ def has_records(db: Database) -> bool:
 def start_again(db: Database) -> None:
     """After a restore: look at every watched file again, and write every report again."""
     db.run("DELETE FROM seen")
-    passes = "SELECT id FROM judgement WHERE verdict = 'PASS'"  # not mailed now: each may have been taken back since
+    passes = "SELECT id FROM judgement WHERE verdict = 'PASS'"  # not sent now: each may have been taken back since
     db.run(f"DELETE FROM to_publish WHERE kind = 'batch' AND record IN ({passes})")
     db.run(f"DELETE FROM outbox WHERE mail IN (SELECT id FROM mail WHERE kind = 'batch' AND record IN ({passes}))")
+    db.run(f"DELETE FROM to_lims WHERE judgement IN ({passes})")
     db.run("DELETE FROM memo WHERE key = 'index'")
     for kind, ids in (("batch", "judgement WHERE issued"), ("check", "calibration_check"), ("upload", "upload")):
         db.run(f"INSERT INTO to_publish (kind, record, mailed) SELECT ?, id, 0 FROM {ids}", kind)

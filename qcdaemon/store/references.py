@@ -25,6 +25,7 @@ def add(db: Database, assay: Assay, sha256: str, line: int, doubt: str) -> int:
         dilution=assay.dilution,
         uncertainty=assay.uncertainty,
         correction=assay.correction,
+        method=assay.method,
         day=assay.day.isoformat() if assay.day else None,
     )
 

@@ -47,7 +47,8 @@ def assert_listed(found, expected, except_for=()):
 
 def assert_unchanged(site, expected):
     lines = site.records("batches")
-    assert_listed(lines, expected["batches"], except_for=["revision"])
+    as_released = [line | {"test": line["id"]} for line in lines]  # that release listed the id as `test`
+    assert_listed(as_released, expected["batches"], except_for=["revision"])
     for new, old in zip(lines, expected["batches"], strict=True):
         if old["revision"]:  # otherwise it is waiting for spectra, and is reported when its time runs out
             assert new["revision"] == old["revision"] and new["report"], old["batch"]

@@ -3,28 +3,44 @@
 import random
 import time
 from collections import defaultdict
+from dataclasses import dataclass
 from threading import Thread
 
 from qcdaemon.demo.story import write_spectra
 from qcdaemon.lab.audit.verifying import verify
+from tests.support.lims import Lims, issued_at
 from tests.support.processes import running
 from tests.support.site import eventually
 from tests.support.sites import batches_of
 
 
+@dataclass
+class Crashes:
+    mails_again: int
+    revisions: int  # each of which reached the LIMS once
+    handovers_cut: int  # kills that came while files were being staged or renamed
+
+
 def crash(site, calm, server, kills, files):
-    """Both sites get the same files; `calm` is left undisturbed. Returns how many mails came twice."""
+    """Both sites get the same files; `calm` is left undisturbed."""
     rng, batches = random.Random(0), list(batches_of(site.simulator, files))
     site.edit("", server.settings())
-    for share in (batches[len(batches) * n // kills : len(batches) * (n + 1) // kills] for n in range(kills)):
+    lims = Lims(site)
+    handovers_cut = 0
+    for kill in range(kills):
+        share = batches[len(batches) * kill // kills : len(batches) * (kill + 1) // kills]
         head = site.lab.db.head()
-        with running(site) as service:
+        with lims.taking(), running(site) as service:
             arriving = Thread(target=_trickle, args=(site, share))
             arriving.start()
             eventually(lambda head=head: site.lab.db.head() != head)  # so that no kill is wasted on its imports
-            time.sleep(rng.uniform(0, 0.6))
+            if kill % 2:  # a handover takes milliseconds, so chance alone would seldom hit one
+                lims.wait_for_a_handover(renaming=kill % 4 == 1)
+            else:
+                time.sleep(rng.uniform(0, 0.6))
             service.kill()
             arriving.join()
+        handovers_cut += lims.is_mid_handover
     write_spectra(calm.inbox, [spectrum for batch in batches for spectrum in batch])
     for each in (site, calm):
         each.command("run", "--once")
@@ -42,7 +58,8 @@ def crash(site, calm, server, kills, files):
         if "DROPS B" in message["Subject"]:
             ids[message["Subject"]].append(message["Message-ID"])
     assert len(ids) == sum(line.revision for line in site.lines()) and all(len(set(sent)) == 1 for sent in ids.values())
-    return sum(len(sent) > 1 for sent in ids.values())
+    assert lims.revisions == issued_at(site)
+    return Crashes(sum(len(sent) > 1 for sent in ids.values()), len(lims.results), handovers_cut)
 
 
 def _trickle(site, batches):

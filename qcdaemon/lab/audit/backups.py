@@ -55,7 +55,9 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
     if not config.exists():
         config.parent.mkdir(parents=True, exist_ok=True)
         config.write_text(settings_file, encoding="utf-8")
-    site, aside = load_settings(config).site, f"replaced-{now:%Y%m%d-%H%M%S-%f}"
+    settings = load_settings(config)
+    site = settings.site
+    aside = f"replaced-{now:%Y%m%d-%H%M%S-%f}"
     data = site.data
     data.mkdir(mode=0o750, parents=True, exist_ok=True)
     live, restored = data / DATABASE, data / f"{DATABASE}.restored"
@@ -65,7 +67,7 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
         with _verified_copy(backup, restored) as copy, copy.transaction(now):
             copying.mark_as_backup(copy, False)
             copying.start_again(copy)
-            _account_for_the_gap(copy, live, backup.name, last, now)
+            _account_for_the_gap(copy, live, backup.name, last, now, has_lims=settings.lims is not None)
             copy.audit("backup restored", backup.name, {"head": copy.head()}, user)
         for suffix in ("-journal", ""):  # a journal left by a crash belongs to the old file
             if (old := data / f"{DATABASE}{suffix}").exists():
@@ -74,7 +76,7 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
         _set_aside(site.reports, aside)
 
 
-def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, now: datetime) -> None:
+def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, now: datetime, has_lims: bool) -> None:
     """No batch may PASS because what counted against it came after the backup."""
     gap = _carry_over(live, restored, now)
     text = f"The records were restored to {last} UTC, so AAS results and signatures for this batch may be missing."
@@ -83,6 +85,11 @@ def _account_for_the_gap(restored: Database, live: Path, name: str, last: str, n
     if gap is None:
         summary += (
             " The records that were replaced could not be read, so compare each new report with any that you had."
+        )
+    if has_lims:
+        summary += (
+            " The LIMS keeps what it was sent, and revision numbers may be given again. A PASS that was still waiting"
+            " for it is not sent. Compare the LIMS with an export of the batches."
         )
     next_step = f"Upload and sign those again; then have QA close doubt {number}. Until then, no new batch can PASS."
     listings = []

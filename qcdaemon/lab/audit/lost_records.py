@@ -17,6 +17,7 @@ from qcdaemon.store import (
     controls,
     doubts,
     files,
+    lims_queue,
     mentions,
     outbox,
     queues,
@@ -55,6 +56,8 @@ def carry_over(replaced: Database, restored: Database, now: datetime) -> Gap:
     for mention in (*mentions.after(replaced, shared), *_results(replaced, shared), *_spectra(replaced, shared)):
         mentions.add(restored, _with_its_file(replaced, restored, mention))
     _carry_instruments(replaced, restored, shared, now)
+    if shared:  # what has been handed to the LIMS since the backup does not go again
+        lims_queue.remove(restored, set(lims_queue.waiting(restored)) - set(lims_queue.waiting(replaced)))
     return Gap(_changed_verdicts(replaced, restored, judgements), outbox.told_after(replaced, shared))
 
 
@@ -96,7 +99,7 @@ def _results(db: Database, shared: int) -> Iterator[Mention]:
     for result in references.every(db):
         if result.entry > shared and (result.test is None or result.state is not ReferenceState.ACCEPTED):
             reading = f"{result.value:g} {result.unit} at a dilution of {result.dilution:g}"
-            text = f"Before a restore, AAS had given {reading}."
+            text = f"Before a restore, {result.method_name} had given {reading}."
             key = f"lost {result.at.isoformat()} {result.product} {result.batch} {text}"
             mention = Mention(MentionKind.LOST_RECORD, key, plain_id(result.batch), result.product, text)
             yield replace(mention, value=result.value, unit=result.unit, dilution=result.dilution)

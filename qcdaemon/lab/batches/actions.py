@@ -66,7 +66,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
             raise Refusal("settling an OOS needs the reference of its investigation.")
         open_doubts = [doubt for doubt in doubts.of_test(lab.db, test.id) if doubt.is_open]
         _require_investigation(open_doubts, investigation)
-        meaning = "settled it by AAS"
+        meaning = f"settled it by {revision.judgement.reference_method}"
         if investigation:
             meaning += f" (investigation {investigation})"
         signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)

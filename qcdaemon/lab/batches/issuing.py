@@ -12,7 +12,7 @@ from qcdaemon.quality.verdicts import RULES, Evidence, judge
 from qcdaemon.records.batches import Judgement, Revision, Test, Verdict
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.reports import Topic
-from qcdaemon.store import batches, doubts, queues, signatures
+from qcdaemon.store import batches, doubts, lims_queue, queues, signatures
 
 log = logging.getLogger(__name__)
 
@@ -78,4 +78,6 @@ def _store(
     if issued:
         log.info("%s: %s (revision %d)", test.name, summary, number)
         queues.publish_later(lab.db, Topic.BATCH, row, mailed=step is Step.ISSUE_AND_MAIL)
+        if lab.settings.lims:
+            lims_queue.add(lab.db, row)
     lab.db.audit(f"revision {number} issued" if issued else "batch judged", test.name, summary)

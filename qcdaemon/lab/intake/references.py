@@ -100,7 +100,9 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
         test = bound_test(
             reference, batches.tests_of(lab.db, reference.product, reference.batch), lab.settings.site.zone
         )
-        signed = signatures.add(lab.db, signature, f"{state} AAS result {number}", test.id if test else None)
+        signed = signatures.add(
+            lab.db, signature, f"{state} {reference.method_name} result {number}", test.id if test else None
+        )
         references.set_state(lab.db, number, state, signed)
         if accept and reference.correction:
             replaced = rivals(lab, reference, test, before_entry=reference.entry)

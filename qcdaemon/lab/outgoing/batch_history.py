@@ -13,6 +13,7 @@ from qcdaemon.records.doubts import Closure
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference, ReferenceState
 from qcdaemon.records.reports import Happening
+from qcdaemon.records.words import capitalised
 from qcdaemon.store import batches, doubts, references, signatures
 
 
@@ -49,7 +50,7 @@ def _results(lab: Lab, test: Test) -> Iterator[Happening]:
         own = bound_test(result, tests, lab.settings.site.zone)
         if own is None or own.id != test.id:
             continue
-        what = f"AAS result {result.id}, {_value(result, limits_of(test.specification))},"
+        what = f"{capitalised(result.method_name)} result {result.id}, {_value(result, limits_of(test.specification))},"
         text = f"{what} was uploaded by {references.uploader(lab.db, result)}"
         if result.correction:
             text += f' as a correction ("{result.correction}")'

@@ -13,6 +13,7 @@ from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.outgoing.batch_history import history_of
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Reading, Revision
+from qcdaemon.records.errors import NotFound
 from qcdaemon.records.reports import BatchReport, Residuals
 from qcdaemon.records.spectra import Flag, Spectrum
 from qcdaemon.reporting.batch import render_report
@@ -35,7 +36,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
     return BatchReport(
         test=test,
         revision=revision,
-        test_number=[other.id for other in batches.tests_of(lab.db, test.product, test.batch)].index(test.id) + 1,
+        test_number=batches.test_numbers(lab.db, [test.id])[test.id],
         readings=tuple(readings),
         spectra=tuple(replace(spectrum, x=x, y=on_axis(spectrum, x)) for spectrum in spectra),
         validation=calibration.validation,
@@ -58,6 +59,17 @@ def _residuals(calibration: Calibration, readings: Sequence[Reading], spectra: S
         return None
     largest = found[np.nan_to_num(np.abs(found)).max(axis=1).argmax()]
     return Residuals(axis, found, likely_cause(axis, largest))
+
+
+def issued_revision(lab: Lab, test: int, number: int | None) -> Revision:
+    """With no number, the latest."""
+    issued = batches.issued_revisions(lab.db, test)
+    if not issued:
+        raise NotFound("it has no report yet. The first is issued when the batch is complete.")
+    for revision in reversed(issued):
+        if number in (None, revision.number):
+            return revision
+    raise NotFound(f"there is no such revision. The latest is {issued[-1].number}.")
 
 
 def issued_report(lab: Lab, revision: Revision, now: datetime, report: BatchReport | None = None) -> bytes:

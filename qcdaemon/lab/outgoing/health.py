@@ -14,6 +14,8 @@ from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.locking import is_running
+from qcdaemon.lab.outgoing.attaching import pdf_fault
+from qcdaemon.lab.outgoing.lims import lims_fault
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Hold
 from qcdaemon.records.controls import ControlState, Readiness
@@ -24,6 +26,8 @@ from qcdaemon.store import batches, doubts, files, memos, outbox, queues, refere
 MIN_FREE_BYTES = 200 * 2**20
 DISK = "disk"
 MAIL = "mail"
+LIMS = "LIMS folder"
+PDF = "PDF"
 _SERVICE_FAULTS = "service faults"
 
 Problems = dict[str, str]  # by what is at fault: the cause and the remedy
@@ -84,6 +88,10 @@ def faults(lab: Lab) -> Problems:
         found["judging"] = f"A batch cannot be judged: {error}"
     if error := queues.publishing_error(lab.db):
         found["reports"] = f"A report cannot be written: {error}. It is tried again; check the reports folder."
+    if cause := lims_fault(lab):
+        found[LIMS] = cause
+    if cause := pdf_fault(lab):
+        found[PDF] = cause
     return found
 
 

@@ -2,18 +2,20 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from qcdaemon.formats.files import write_bytes
+from qcdaemon.lab.outgoing.attaching import attachment_for
 from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import is_expected
-from qcdaemon.records.reports import Letter, Topic
+from qcdaemon.records.reports import Attachment, Letter, Topic
 from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
-from qcdaemon.reporting.paths import record_path, report_path
+from qcdaemon.reporting.paths import record_path, report_path, revision_name
 from qcdaemon.store import (
     batches,
     checks,
@@ -31,6 +33,12 @@ INDEX_BATCHES = 3000
 _AT_ONCE = 10
 
 
+@dataclass(frozen=True)
+class _ReportFile:
+    path: Path  # below the reports folder
+    page: bytes
+
+
 def publish_pending(lab: Lab, now: datetime) -> int:
     """Publish a few of the waiting reports and notices. Returns how many were tried."""
     pending = queues.to_publish(lab.db, _AT_ONCE)
@@ -39,7 +47,7 @@ def publish_pending(lab: Lab, now: datetime) -> int:
     outcomes = [(publication, *_publish(lab, publication, now)) for publication in pending]
     with lab.db.transaction(now):
         for publication, letter, error in outcomes:
-            if letter and publication.mailed and not mails.exists(lab.db, publication.kind, publication.record):
+            if letter and _needs_mail(lab, publication):
                 _post(lab, publication, letter, now)
             queues.published(lab.db, publication, error)
     return len(pending)
@@ -66,9 +74,9 @@ def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter 
     """The letter, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
     letter = None
     try:
-        path, letter = _render(lab, publication, now)
-        if path and letter.attachment:
-            write_bytes(lab.settings.site.reports / path, letter.attachment[1].encode())
+        letter, file = _render(lab, publication, now)
+        if file:
+            write_bytes(lab.settings.site.reports / file.path, file.page)
     except Exception as error:  # one report must never stop the rest
         log.error(
             "cannot publish %s %d: %s", publication.kind, publication.record, error, exc_info=not is_expected(error)
@@ -77,8 +85,7 @@ def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter 
     return letter, None
 
 
-def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Path | None, Letter]:
-    """Where the report goes below the reports folder, if there is one, and its mail."""
+def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter, _ReportFile | None]:
     letterhead = lab.letterhead()
     number = publication.record
     match publication.kind:
@@ -86,20 +93,33 @@ def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Path | N
             report = batch_report(lab, batches.revision(lab.db, number))
             test = report.test
             path = Path(report_path(test.id, test.product, test.label, test.opened, report.revision.number))
-            page = issued_report(lab, report.revision, now, report).decode()
-            return path, batch_letter(report, (path.name, page), letterhead)
+            file = _ReportFile(path, issued_report(lab, report.revision, now, report))
+            name = revision_name(test.product, test.label, report.test_number, report.revision.number)
+            return batch_letter(report, _attachment(lab, publication, name, file.page), letterhead), file
         case Topic.CHECK:
             check = checks.check(lab.db, number)
-            path = Path(record_path(Topic.CHECK, number))
-            return path, notice_letter(check_notice(check), letterhead, (path.name, render_check(check, letterhead)))
+            notice = check_notice(check)
+            page = render_check(check, letterhead)
         case Topic.UPLOAD:
             upload = references.upload(lab.db, number)
-            path = Path(record_path(Topic.UPLOAD, number))
-            return path, notice_letter(
-                upload_notice(upload), letterhead, (path.name, render_upload(upload, letterhead))
-            )
+            notice = upload_notice(upload)
+            page = render_upload(upload, letterhead)
         case Topic.NOTICE:
-            return None, notice_letter(notices.numbered(lab.db, number), letterhead)
+            return notice_letter(notices.numbered(lab.db, number), letterhead), None
+    file = _ReportFile(Path(record_path(publication.kind, number)), page.encode())
+    attachment = _attachment(lab, publication, file.path.stem, file.page)
+    return notice_letter(notice, letterhead, attachment, has_report=True), file
+
+
+def _attachment(lab: Lab, publication: Publication, name: str, page: bytes) -> Attachment | None:
+    """No PDF is drawn for a letter that will not be posted."""
+    if not _needs_mail(lab, publication):
+        return None
+    return attachment_for(lab, name, page)
+
+
+def _needs_mail(lab: Lab, publication: Publication) -> bool:
+    return publication.mailed and not mails.exists(lab.db, publication.kind, publication.record)
 
 
 def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:

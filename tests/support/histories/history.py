@@ -226,13 +226,15 @@ class History:
         self.site.wait(minutes=1)
         self.site.work()
         self.lines = self.site.lines()
-        for recipients, subject, attached in self.stage.mail.take():
+        for recipients, subject, message_id in self.stage.mail.take():
+            sql = "SELECT test FROM mail m JOIN judgement j ON j.id = record WHERE kind = 'batch' AND message_id = ?"
+            test = self.lab.db.value(sql, str(message_id))
             for address in recipients:
                 if subject.startswith("RESTORED"):
                     self.ledger.told_of_restore(address)
-                elif report := re.search(r"_test(\d+)_rev", attached):
+                elif test:
                     verdict, batch = re.match(r"(\w+): DROPS (\w+)", subject).groups()
-                    self.ledger.mailed(address, batch, int(report[1]), verdict)
+                    self.ledger.mailed(address, batch, test, verdict)
 
     def faults(self):
         for line in self.lines:

@@ -1,6 +1,7 @@
-"""Two ways to learn who was mailed what. Each gives its mails as recipients, subject and the attachment's name."""
+"""Two ways to learn who was mailed what. Each gives its mails as recipients, subject and Message-ID."""
 
 from contextlib import ExitStack, contextmanager, nullcontext
+from email.utils import make_msgid
 from types import SimpleNamespace
 from unittest.mock import patch
 
@@ -21,8 +22,7 @@ class RealMail:
     def take(self):
         while self._server.received:
             recipients, message = self._server.received.pop(0)
-            names = [part.get_filename() for part in message.iter_attachments()]
-            yield recipients, message["Subject"], "".join(names)
+            yield recipients, message["Subject"], message["Message-ID"]
 
 
 class BareMail:
@@ -58,7 +58,7 @@ def bare_mail():
         (publishing, "write_bytes", lambda path, data: None),
         (publishing, "write_index", lambda lab: None),
         (publishing, "address", _address),
-        (publishing, "wire_form", lambda message: f"{message['Subject']}\n{message['attached']}".encode()),
+        (publishing, "wire_form", lambda message: f"{message['Subject']}\n{message['Message-ID']}".encode()),
         (sending, "connected", lambda email: nullcontext(mail)),
     ]
     with ExitStack() as stack:
@@ -68,4 +68,4 @@ def bare_mail():
 
 
 def _address(letter, sender, recipients, now):
-    return {"Subject": letter.subject, "Message-ID": "", "attached": letter.attachment[0] if letter.attachment else ""}
+    return {"Subject": letter.subject, "Message-ID": make_msgid(domain="example.org")}

@@ -1,0 +1,37 @@
+"""A report's HTML as a PDF. This needs the optional extra `pdf`."""
+
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from qcdaemon.records.errors import Refusal
+from qcdaemon.reporting.rendering import asset
+
+MOST_SECONDS = 20
+NOT_INSTALLED = "PDF needs an optional extra. Install qcdaemon[pdf] with pip, or run `PDF=1 deploy/install.sh`."
+_DRAWING = Path(__file__).with_name("pdf_drawing.py")
+_PHONE_LAYOUT = b"@media (max-width: 620px)"
+
+
+def can_draw_pdf() -> bool:
+    return find_spec("plutoprint") is not None
+
+
+def as_pdf(page: bytes) -> bytes:
+    """It is drawn by a process of its own, so that a crash or a hang in that native code cannot stop the service."""
+    if not can_draw_pdf():
+        raise Refusal(NOT_INSTALLED)
+    # Stored reports hold their own stylesheet, whose phone layout would apply to A4 and hide columns.
+    head, end_of_style, body = page.partition(b"</style>")
+    if end_of_style:
+        head = head.replace(_PHONE_LAYOUT, b"@media (max-width: 1px)") + asset("pdf.css").encode()
+    command = [sys.executable, "-P", str(_DRAWING)]
+    try:
+        drawn = subprocess.run(command, input=head + end_of_style + body, capture_output=True, timeout=MOST_SECONDS)
+    except subprocess.TimeoutExpired:
+        raise Refusal(f"the PDF was not drawn within {MOST_SECONDS} s. Use the HTML report, or try again.") from None
+    if drawn.returncode or not drawn.stdout.startswith(b"%PDF"):
+        cause = drawn.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {drawn.returncode}"
+        raise Refusal(f"the PDF could not be drawn ({cause[:200]}). Use the HTML report, and run `qcdaemon doctor`.")
+    return drawn.stdout
