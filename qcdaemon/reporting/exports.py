@@ -3,9 +3,10 @@
 import csv
 import io
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from decimal import Decimal
+from typing import Any
 
 from qcdaemon.records.descriptions import Description
 
@@ -18,7 +19,8 @@ def as_csv(descriptions: Iterable[Description]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(HEADINGS)
-    writer.writerows(map(_csv_cell, description) for description in descriptions)
+    for description in descriptions:
+        writer.writerow([write(cell) if (write := _FOR_CSV.get(type(cell))) else cell for cell in description])
     return text.getvalue().encode("utf-8-sig")  # Excel needs the mark to read UTF-8
 
 
@@ -62,18 +64,6 @@ def as_json(description: Description) -> bytes:
 FORMATS = {"csv": as_csv, "xlsx": as_xlsx}
 
 
-def _csv_cell(cell: object) -> object:
-    if isinstance(cell, str):
-        return _inert(cell)
-    if isinstance(cell, tuple):
-        return _inert(_joined(cell))
-    if isinstance(cell, bool):
-        return "true" if cell else "false"
-    if isinstance(cell, datetime | Decimal):
-        return _text(cell)
-    return cell
-
-
 def _text(value: datetime | Decimal) -> str:
     if isinstance(value, datetime):
         return value.isoformat(timespec="seconds")
@@ -86,3 +76,13 @@ def _joined(items: tuple[object, ...]) -> str:
 
 def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+# By exact type, since an export has a million cells. Whole numbers and None are written as they are.
+_FOR_CSV: dict[type, Callable[[Any], str]] = {
+    str: _inert,
+    tuple: lambda items: _inert(_joined(items)),
+    bool: lambda flag: "true" if flag else "false",
+    datetime: _text,
+    Decimal: _text,
+}

@@ -25,7 +25,7 @@ def test_any_revision_is_a_pdf_with_every_column(site, tmp_path):
     site.upload(("DROPS_B1_1", 90))
     site.command("report", "DROPS", "B1", "--out", tmp_path / "a.pdf")
     text = text_of((tmp_path / "a.pdf").read_bytes())
-    assert all(words in text for words in ("OOS", "Revision 2", "On the crystal", "Page 1 of"))
+    assert all(words in text for words in ("OOS: DROPS B1", "Revision 2", "On the crystal", "Page 1 of"))
     assert "The latest is 2" in site.command("report", "DROPS", "B1", "--revision", 3, "--out", "a.pdf", code=1).output
 
     site.edit("", "[console]\n")
