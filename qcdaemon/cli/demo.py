@@ -54,6 +54,8 @@ Calibration {folder / "calibration" / "iron.html"}
 Validation  {folder / "validation" / "report.html"}
 Candidate   {folder / "calibration" / "candidate.html"}
 Review      {folder / "yearly-review.html"}
+LIMS files  {folder / "lims"}
+PDF         {folder / "B24011.pdf" if (folder / "B24011.pdf").exists() else "needs qcdaemon[pdf]"}
 Console     qcdaemon demo --serve
 """)
 

@@ -81,12 +81,12 @@ def batches(
     wanted = batches.Search(search, product, verdict or "", ever_oos=ever_oos, awaits_review=awaits_review)
     lines = batches.lines(lab.db, wanted)[::-1]
     if as_json:
+        numbers = batches.test_numbers(lab.db, (line.test for line in lines))
         for line in lines:
             name = report_path(line.test, line.product, line.batch, line.opened, line.revision)
             path = os.path.normpath(f"{site.reports}/{name}")
-            print_json(
-                vars(line) | {"opened": line.opened.isoformat(), "report": path if os.access(path, os.F_OK) else None}
-            )
+            shown = {"id": line.test, "test": numbers[line.test], "opened": line.opened.isoformat()}
+            print_json(vars(line) | shown | {"report": path if os.access(path, os.F_OK) else None})
     elif lines:
         zone = site.zone
         print_table(

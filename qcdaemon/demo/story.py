@@ -26,6 +26,7 @@ from qcdaemon.lab.calibrations.lifting import lift_suspension
 from qcdaemon.lab.intake.controls import add_lot, record_maintenance
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.new_site import create_site
+from qcdaemon.lab.outgoing.batch_reports import issued_report, issued_revision
 from qcdaemon.lab.outgoing.publishing import write_index
 from qcdaemon.lab.outgoing.weekly_digest import send_weekly_digest
 from qcdaemon.lab.outgoing.yearly_review import yearly_review_page
@@ -41,6 +42,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Spectrum
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice
+from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
 from qcdaemon.service.running import Service
 from qcdaemon.store import batches, checks, files, notices, outbox, queues
 from qcdaemon.store.database import SERVICE
@@ -60,6 +62,9 @@ class Demo:
         self.folder, self.say = folder, say
         self.simulator = Simulator(SEED, start=now().replace(microsecond=0) - timedelta(hours=20))
         self.config = create_site(folder, self.simulator.clock.date() - timedelta(days=1), simulated=True)
+        (folder / "lims").mkdir()
+        with self.config.open("a", encoding="utf-8") as settings:
+            settings.write('\n[lims]\nfolder = "lims"\n')
         self._control = PRODUCTS["DROPS"]
         self.stories: dict[str, str] = {}  # by batch
 
@@ -122,6 +127,9 @@ class Demo:
             (control,) = control_states(lab, now())
             send_weekly_digest(lab, now())
             review = yearly_review_page(lab, "DROPS", now())
+            if can_draw_pdf():
+                first = issued_revision(lab, batches.one_test(lab.db, "DROPS", "B24011", None).id, None)
+                write_bytes(self.folder / "B24011.pdf", as_pdf(issued_report(lab, first, now())))
         (self.folder / "yearly-review.html").write_text(review, encoding="utf-8")
         self.say(control.text)
         active, new = candidate.calibration.validation.new_errors

@@ -117,7 +117,7 @@ def _recipients(settings: Settings) -> list[set[str]]:
 def _judged_under(lab: Lab, found: Sequence[Change]) -> tuple[tuple[str, str, str], ...]:
     """Since the earliest of the replaced values was set, latest first. A product's own settings concern it alone."""
     set_at = dict.fromkeys((change.key for change in found), 0)
-    for (_, before), (entry, after) in pairwise(audit.settings_versions(lab.db)):
+    for (_, before), (entry, after) in pairwise(audit.settings_texts(lab.db)):
         set_at |= {change.key: entry for change in changes(before, after) if change.key in set_at}
     rows = []
     last_judged = batches.last_judged(lab.db)

@@ -34,6 +34,9 @@ AWAITS_REVIEW = """j.revision > 0 AND NOT EXISTS (
     SELECT 1 FROM signature s WHERE s.test = t.id AND s.meaning GLOB 'reviewed it as *' AND NOT EXISTS (
         SELECT 1 FROM judgement since WHERE since.test = t.id AND since.revision >= s.revision
         AND (since.verdict != j.verdict OR since.result IS NOT j.result OR since.unit != j.unit)))"""
+# Within its batch, as `tests_of` orders them. This is the number that people see.
+TEST_NUMBER = """(SELECT count(*) FROM test e
+                  WHERE e.batch = t.batch AND e.product = t.product AND (e.opened, e.id) <= (t.opened, t.id))"""
 # A test's terms are in the table `basis`. The audit trail seals the names of tables and columns, so they stay.
 _TESTS = "SELECT t.*, b.id AS terms, b.activation, b.specification FROM test t JOIN basis b ON b.test = t.id"
 _LATEST_TERMS = "b.id = (SELECT max(id) FROM basis WHERE test = t.id)"
@@ -69,6 +72,12 @@ def test(db: Database, number: int, terms: int | None = None) -> Test:
     if row is None:
         raise NotFound(f"there is no test {number}.")
     return _test(db, row)
+
+
+def test_numbers(db: Database, tests: Iterable[int]) -> dict[int, int]:
+    """Each test's number within its batch, by its id."""
+    sql = f"SELECT t.id, {TEST_NUMBER} FROM test t WHERE t.id IN (SELECT value FROM json_each(?))"
+    return dict(map(tuple, db.rows(sql, json.dumps(list(tests)))))
 
 
 def require_tests(db: Database, product: str, batch: str) -> list[Test]:
@@ -289,6 +298,11 @@ def last_issued(db: Database, test: int) -> Revision | None:
 
 def issued_revisions(db: Database, test: int) -> list[Revision]:
     return [_revision(row) for row in db.rows("SELECT * FROM judgement WHERE test = ? AND issued ORDER BY id", test)]
+
+
+def revisions_numbered(db: Database, ids: Iterable[int]) -> dict[int, Revision]:
+    rows = db.rows("SELECT * FROM judgement WHERE id IN (SELECT value FROM json_each(?))", json.dumps(list(ids)))
+    return {row["id"]: _revision(row) for row in rows}
 
 
 def revision(db: Database, number: int) -> Revision:

@@ -74,7 +74,7 @@ def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Rev
             raise Refusal("settling an OOS needs the reference of its investigation.")
         open_doubts = [doubt for doubt in doubts.of_test(lab.db, test.id) if doubt.is_open]
         _require_investigation(open_doubts, investigation)
-        meaning = _citing("settled it by AAS", investigation)
+        meaning = _citing(f"settled it by {revision.judgement.reference_method}", investigation)
         signed = signatures.add(lab.db, signature, meaning, test.id, revision.number)
         batches.add_settlement(lab.db, test.id, signed)
         for doubt in open_doubts:
