@@ -1,14 +1,17 @@
 import os
 import shutil
 import sys
+from functools import partial
 
 import pytest
+from werkzeug.security import generate_password_hash
 
-from qcdaemon.calibration.building import build
+from qcdaemon.calibration.building import build, one_thread
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
 from qcdaemon.calibration.recipe import Choices, Recipe, load_recipe
 from qcdaemon.demo.simulator import Simulator
+from qcdaemon.lab.users import accounts
 from qcdaemon.records.checks import Outcome
 from tests.support import sets
 from tests.support.mail_server import MailServer
@@ -43,6 +46,19 @@ def pytest_terminal_summary(terminalreporter):
         f"These need real spectra, AAS exports or R's results, which are not in the repository or in {sets.DATA}. "
         "To run them, set QCDAEMON_TEST_DATA to a folder that holds the data. Fuzzing uses simulated files without it."
     )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread_each():
+    """The tests run in parallel already."""
+    with one_thread():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def quick_passwords(monkeypatch):
+    """A real hash takes 0.1 s by design. The test of accounts undoes this."""
+    monkeypatch.setattr(accounts, "generate_password_hash", partial(generate_password_hash, method="scrypt:16:1:1"))
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ import csv
 import numpy as np
 import pytest
 
+from qcdaemon.calibration import protocol
 from qcdaemon.calibration.qcal import load_calibration
 from qcdaemon.chemometrics.models import MODELS
 from qcdaemon.chemometrics.selection import SELECTORS
@@ -54,13 +55,15 @@ def calibrate(folder, recipe, out="a.qcal", run=records, **options):
     ],
     ids=lambda pipeline: "-".join(pipeline.split('"')[1::2]),
 )
-def test_from_a_recipe_through_calibrate_to_predict(tables, pipeline):
+def test_from_a_recipe_through_calibrate_to_predict(tables, pipeline, monkeypatch):
+    monkeypatch.setattr(protocol, "PERMUTATIONS", 4)  # each repeats the selection in every fold
+    monkeypatch.setattr(protocol, "LEAVE_ONE_OUT_PERMUTATIONS", 1)
     (tables / "r.toml").write_text(
         f'constituents = ["b", "c"]\n[[pipeline]]\nresponse = "linear"\ncomponents = [2, 3, 4]\n{pipeline}'
     )
     (built,) = calibrate(tables, tables / "r.toml")
     values = [line["value"] for line in records("predict", tables / "a.qcal", tables / "spectra.csv")]
-    assert built["gates"]["permutation"] and np.allclose(values, mixtures(30).y, atol=0.03)
+    assert built["permutation_p"] == 1 / 5 and np.allclose(values, mixtures(30).y, atol=0.03)
 
 
 def test_auto_ranks_and_its_winner_rebuilds_the_same_model(tables):

@@ -12,5 +12,5 @@ def test_the_demo(tmp_path):
     assert all(list((tmp_path / "demo").glob(pattern)) for pattern in left)
     assert "not empty" in command("demo", tmp_path, code=1).stderr
     site = ("--config", tmp_path / "demo" / "qcdaemon.toml")
-    checks = [event["what"][:9] for event in records("calibrations", *site)[0]["events"][2:]]
+    checks = [event["what"][:9] for event in records("calibrations", *site)[0]["events"] if "Check" in event["what"]]
     assert checks == ["Check OK ", "Check FAI"] and verdicts["good, but after the failed check"] == "CONFIRM"

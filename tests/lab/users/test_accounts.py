@@ -6,7 +6,8 @@ from tests.support.site import PASSWORD
 REASON = ("--reason", "for a test")
 
 
-def test_accounts(bare_site):
+def test_accounts(bare_site, monkeypatch):
+    monkeypatch.undo()
     site, twice = bare_site, f"{PASSWORD}\n{PASSWORD}\n"
     assert (
         "needs an enabled admin"
@@ -23,4 +24,5 @@ def test_accounts(bare_site):
         site.signature("b")
     site.command("user", "add", "c", "--role", "admin", "--recover", *REASON, typed=twice)
     assert site.subjects == ["ACCOUNT RECOVERY: c"] and len(site.records("user", "list")) == 3
-    assert PASSWORD.encode() not in site.lab.db.path.read_bytes()
+    stored = site.lab.db.path.read_bytes()
+    assert PASSWORD.encode() not in stored and b"scrypt:32768:" in stored
