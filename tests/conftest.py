@@ -58,7 +58,7 @@ def one_thread_each():
 @pytest.fixture(autouse=True)
 def quick_passwords(monkeypatch):
     """A real hash takes 0.1 s by design. The test of accounts undoes this."""
-    monkeypatch.setattr(accounts, "generate_password_hash", partial(generate_password_hash, method="scrypt:16:1:1"))
+    monkeypatch.setattr(accounts, "generate_password_hash", partial(generate_password_hash, method="pbkdf2:sha256:1"))
 
 
 @pytest.fixture(scope="session")
