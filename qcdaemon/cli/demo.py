@@ -33,8 +33,9 @@ def demo(folder: Path, serve: bool, port: int, as_json: bool) -> None:
         story.measure_batches()
         story.check_and_drift()
         _show(story, as_json)
-        password = story.open_console(port) if serve else None
+        password = story.add_accounts() if serve else None
     if password:
+        story.change_settings(port, password)
         _serve(story, port, password, as_json)
 
 

@@ -151,8 +151,8 @@ class Demo:
             *((product, batch, self.stories[batch], "held", None) for product, batch in held),
         ]
 
-    def open_console(self, port: int) -> str:
-        """Fix the instrument, lift the suspension, add accounts, and sign a setting. Returns their password."""
+    def add_accounts(self) -> str:
+        """Fix the instrument, lift the suspension, and add an account for each role. Returns their password."""
         with Lab.open(self.config) as lab:
             record_maintenance(lab, "vertex70", unsigned("The simulated detector was replaced", now()))
         self.simulator.gain = 1
@@ -168,12 +168,15 @@ class Demo:
                 first = secrets.token_urlsafe(9)
                 add_account(lab, role, f"Demo {role}", role, first, signature)
                 change_own_password(lab, role, first, password, now())
+        return password
+
+    def change_settings(self, port: int, password: str) -> None:
+        """The console applies at once, and the other change is signed by QA."""
         settings = self.config.read_text(encoding="utf-8").replace("background_hours = 8 ", "background_hours = 6 ")
         write_bytes(self.config, f'{settings}\n[console]\nlisten = "127.0.0.1:{port}"\n'.encode())
         with Lab.open(self.config) as lab:
             signature = sign(lab, Role.QA, password, "A fresh background for each shift", now())
             approve_settings(lab, fingerprint(waiting(lab)), signature)
-        return password
 
     def keep_measuring(self) -> None:
         """A spectrum every few seconds, until interrupted. Now and then a batch is low, or misnamed."""
