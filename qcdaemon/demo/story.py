@@ -133,8 +133,8 @@ class Demo:
         (self.folder / "yearly-review.html").write_text(review, encoding="utf-8")
         self.say(control.text)
         active, new = candidate.calibration.validation.new_errors
-        gates = {gate.name for fit in candidate.fits for gate in fit.gates if not gate.passed}
-        outcome = f"it fails the gate of {' and '.join(sorted(gates))}" if gates else "it meets the gates"
+        gates = [f"{fit.specification.code}'s {g.name}" for fit in candidate.fits for g in fit.gates if not g.passed]
+        outcome = f"it fails {' and '.join(gates)} gate" if gates else "it meets the gates"
         self.say(f"A candidate's error on the new pairs is {new:.1f} % against {active:.1f} %; {outcome}")
         self.wait()
 
