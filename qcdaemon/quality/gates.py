@@ -19,7 +19,7 @@ MIN_CHALLENGES = 6
 CHALLENGE_REACH = 0.17  # "about 80% to about 120%" of the limits' middle must reach at least this far each way
 CHALLENGE_WINDOW = 0.30  # samples farther from the middle belong to another product
 # How far beyond U a foreign band may move a result with no flag, over the limits' width.
-MOST_UNFLAGGED_MOVE = 1 / 6
+MOST_UNFLAGGED_MOVE = 1 / 8
 DISARMED = 2 / 3  # the same for a calibration of format 1, whose guards were not set by harm
 WAIVABLE = "specificity"
 
@@ -118,7 +118,7 @@ def _guards(trials: GuardTrials, factor: float, uncertainty: float, width: float
         f"A foreign band at {trials.position:.0f} moves the result by {move:.3g} {unit} before it is flagged; "
         f"at most {most:.3g} is allowed.",
         "Blanks or dirty spectra among the standards disarm the guards. `qcdaemon calibrate --from` builds it again "
-        "without them; if that does not help, measure more, or cleaner, standards.",
+        "without them; if that does not help, measure more standards, with more scans.",
     )
 
 

@@ -13,6 +13,7 @@ from qcdaemon.demo.substances import FOREIGN
 from qcdaemon.quality.gates import failed, product_gates
 from qcdaemon.records.calibrations import Standard
 from tests.support.guards import calibrated, fit_a_new_crystal, moved, new_samples
+from tests.support.real_air import RealAir
 from tests.support.safety import PRODUCTS, verdicts
 from tests.support.site import command
 
@@ -106,3 +107,8 @@ def test_a_move_by_text_exports_keeps_the_least_number_of_scans(calibration):
     spectra, standards = new_samples(Simulator(41), 4)
     exports = [replace(s, kind=None, resolution=None, scans=None, processing=None) for s in spectra]
     assert moved(calibration, exports, standards).predictor.acquisition.scans == 128
+
+
+def test_standards_so_noisy_that_silica_could_pass_a_syrup_of_92_percent_fail_the_guards_gate(data):
+    noisy = calibrated(RealAir(data, 3005))
+    assert [gate.name for gate in failed(product_gates(noisy.validation, PRODUCTS[1]), False)] == ["guards"]
