@@ -24,6 +24,7 @@ from threadpoolctl import threadpool_limits
 ROOT = Path(__file__).resolve().parents[1]
 FILES = ["qcdaemon/quality/[!_]*.py", "qcdaemon/lab/batches/judging.py", "qcdaemon/lab/batches/issuing.py"]
 WIDER = ["tests/quality", "tests/lab/batches", "tests/lab/calibrations/test_suspensions.py", "tests/lab/intake"]
+WIDER += ["tests/cli/test_validate.py", "tests/lab/outgoing/test_yearly_review.py"]
 WIDER_SECONDS = 0.5  # of the wider tests that reach a mutant, it gets the quickest, up to this much
 # The fingerprint notices any change without saying what is right, so it earns no kills. The others are slow.
 LEFT_OUT = ["fingerprint", "test_safety", "seldom_suspended", "a_pass_means_every_condition"]

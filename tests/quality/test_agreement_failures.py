@@ -6,7 +6,7 @@ import pytest
 
 from qcdaemon.quality.agreement import assess
 from qcdaemon.quality.gates import failed, product_gates
-from qcdaemon.records.calibrations import NewSample, Uncertainty
+from qcdaemon.records.calibrations import GuardTrials, NewSample, Uncertainty
 from qcdaemon.records.checks import Failure, Outcome, Pair
 from tests.support.checks import MARGIN
 from tests.support.evidence import PRODUCT
@@ -114,3 +114,34 @@ def test_a_candidates_latest_six_samples_must_show_a_bias_inside_the_margin(cali
 
 def test_with_no_new_samples_there_is_no_agreement_gate(calibration):
     assert not agreement_gates(calibration, [])
+
+
+@pytest.mark.parametrize(
+    ("samples", "by_old", "gain_unknown", "passes"),
+    [
+        ([("P", 100)] * 3, 1.05, False, True),
+        ([("", 71), ("", 129), ("P", 200)], 1.05, False, True),
+        ([("P", 100), ("P", 100), ("Q", 100)], 1.05, False, False),
+        ([("P", 100), ("P", 100), ("", 69)], 0.95, False, False),
+        ([("P", 100), ("P", 100), ("", 131)], 1.021, False, False),
+        ([("Q", 100)] * 3, 1.019, False, True),
+        ([("P", 94), ("P", 100), ("P", 106)], 1, True, True),
+        ([("P", 95), ("P", 100), ("P", 106)], 1, True, False),
+        ([("P", 94), ("P", 100), ("P", 105)], 1, True, False),
+        ([("Q", 90), ("Q", 100), ("Q", 110)], 1, True, False),
+    ],
+)
+def test_a_move_must_be_shown_on_the_product_itself(calibration, samples, by_old, gain_unknown, passes):
+    new = tuple(NewSample("B", product, known, known, known * by_old) for product, known in samples)
+    validation = replace(calibration.validation, new_samples=new, gain_unknown=gain_unknown)
+    assert product_gates(validation, PRODUCT)[-1].passed is passes
+
+
+@pytest.mark.parametrize(
+    ("move", "of_format_1", "passes"), [(3.5, False, True), (3.51, False, False), (10, True, True), (10.1, True, False)]
+)
+def test_an_unflagged_move_may_be_u_and_a_share_of_the_limits_width(calibration, move, of_format_1, passes):
+    trials = GuardTrials(move, 1100, (), of_format_1)
+    validation = replace(calibration.validation, guard_trials=trials, uncertainty=Uncertainty(1, 0, 2))
+    gate = product_gates(validation, PRODUCT)[-1]
+    assert (gate.name, gate.passed) == ("guards", passes)

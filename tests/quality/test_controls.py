@@ -154,3 +154,9 @@ def test_signs_of_drift(deviations, warnings, side):
 @pytest.mark.parametrize("other", [run(0, 1.5, lot="L0"), run(0, 1.5, invalidated=True), run(0, 5)])
 def test_only_valid_good_runs_of_the_latest_lot_show_drift(other):
     assert not run_warnings([other, other, run(1, 1.5)])
+
+
+@pytest.mark.parametrize(("second", "sizes"), [(98, [(3, True)]), (97.99, [(1, False), (3, True)])])
+def test_spectra_that_differ_by_more_than_the_margin_are_never_one_run(second, sizes):
+    runs = group_runs(readings([100, second, second, second]), 2)
+    assert [(len(own), is_whole) for own, is_whole in runs] == sizes

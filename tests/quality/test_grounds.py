@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import UTC, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -158,3 +159,19 @@ def test_only_another_tests_oos_needs_an_investigation(verdict):
 )
 def test_a_failing_result_counts_against_similar_ids_until_it_is_rejected(results, expected):
     assert grounds.any_failing(results, LIMITS) is expected
+
+
+@pytest.mark.parametrize(
+    ("state", "stored", "coming", "expected"),
+    [
+        (ACCEPTED, None, [Verdict.OOS], True),
+        (REPLACED, None, [Verdict.PASS], False),
+        (REPLACED, (Verdict.PASS, 5), [], True),
+        (REPLACED, (Verdict.PASS, 4), [], False),
+        (REPLACED, (Verdict.CONFIRM, 6), [], False),
+        (HELD, (Verdict.PASS, 6), [], False),
+    ],
+)
+def test_a_verdict_speaks_for_a_failing_result_if_it_is_oos_or_a_pass_that_followed(state, stored, coming, expected):
+    revision = stored and SimpleNamespace(judgement=SimpleNamespace(verdict=stored[0]), entry=stored[1])
+    assert grounds.is_in_verdict(result(88, state), revision, coming) is expected

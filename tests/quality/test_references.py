@@ -4,9 +4,9 @@ from datetime import UTC, date, timedelta
 import pytest
 
 from qcdaemon.quality.limits import limits_of
-from qcdaemon.quality.references import is_implausible, owner, reference_result
+from qcdaemon.quality.references import bound_test, is_implausible, owner, reference_result
 from qcdaemon.records.batches import Result, Test
-from qcdaemon.records.references import Assay
+from qcdaemon.records.references import Assay, Reference
 from tests.support.evidence import PRODUCT, START, aas
 
 
@@ -42,3 +42,9 @@ def test_a_result_belongs_to_the_latest_test_opened_by_its_day_or_else_by_its_up
     opened = [START + timedelta(days) for days in (0, 10.5, 20)]
     tests = [Test(n, "P", "B1", "B1", at, 1, PRODUCT, None) for n, at in enumerate(opened)]
     assert owner(day, START + timedelta(uploaded_after_days), tests, UTC).id == expected
+
+
+def test_a_bound_result_stays_with_its_test():
+    tests = [Test(n, "P", "B1", "B1", START + timedelta(10 * n), 1, PRODUCT, None) for n in range(3)]
+    result = Reference(1, START + timedelta(99), "P", "B1", 1, 5, "mg/L", 1, None, None, "", "", "accepted", 1)
+    assert [bound_test(replace(result, test=test), tests, UTC).id for test in (1, None)] == [1, 2]

@@ -2,10 +2,11 @@ from itertools import product
 
 import pytest
 
-from qcdaemon.quality.revisions import Situation, Step, is_news, next_floor, step_for, what_changed
+from qcdaemon.quality.revisions import Situation, Step, floor_after_doubts, is_news, next_floor, step_for, what_changed
 from qcdaemon.quality.verdicts import Evidence, judge
 from qcdaemon.records.batches import Revision, Verdict
-from tests.support.evidence import PRODUCT, readings
+from qcdaemon.records.doubts import Cause, Closure, Doubt, Ground
+from tests.support.evidence import PRODUCT, START, readings
 
 YES = (True,)
 NO = (False,)
@@ -74,3 +75,18 @@ def test_news_is_another_verdict_or_another_rounded_result(samples, news, change
     reported = Revision(1, 1, 1, None, 1, True, "", first, None, None, 1, 1)
     assert is_news(first, judged(*samples)) is news
     assert what_changed(reported, judged(*samples), "%") == change
+
+
+@pytest.mark.parametrize(
+    ("floor", "closed", "expected"),
+    [
+        (Verdict.CONFIRM, [], None),
+        (Verdict.OOS, [], Verdict.OOS),
+        (Verdict.OOS, [(Closure.SIGNED, False)], Verdict.OOS),
+        (Verdict.OOS, [(Closure.GROUND_GONE, True)], Verdict.OOS),
+        (Verdict.OOS, [(Closure.SIGNED, False), (Closure.SIGNED, True)], None),
+    ],
+)
+def test_closing_the_last_doubt_ends_an_oos_only_with_an_investigation(floor, closed, expected):
+    doubts = [Doubt(1, START, 1, Ground(Cause.AAS_ROW, "key", "text", needs), closure) for closure, needs in closed]
+    assert floor_after_doubts(floor, doubts) is expected

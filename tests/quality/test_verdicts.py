@@ -9,8 +9,9 @@ from qcdaemon.quality.verdicts import RULES, Evidence, judge
 from qcdaemon.records.batches import Use, Verdict
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import Proof, ProofKind
+from qcdaemon.records.doubts import Cause, Doubt, Ground
 from qcdaemon.records.spectra import Flag, Prediction
-from tests.support.evidence import PRODUCT, aas, readings
+from tests.support.evidence import PRODUCT, START, aas, readings
 
 FINGERPRINTS = {2: "6dc1d754880e14ba"}  # by RULES
 
@@ -216,3 +217,42 @@ def test_the_rules_version_goes_with_a_fingerprint_of_what_they_decide():
         "The same evidence now gives another verdict, result or use. If that is meant, raise RULES in "
         f'qcdaemon/quality/verdicts.py, and update FINGERPRINTS with "{fingerprint}" for the new number.'
     )
+
+
+WAITING, LOST = Proof(ProofKind.WAITING), Proof(ProofKind.LOST)
+VOUCHED = Proof(ProofKind.RUN, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("values", "proofs", "expected", "step"),
+    [
+        ([100] * 3, [VOUCHED] * 3, "PASS", "Review"),
+        ([100] * 3, [WAITING] * 3, "INCOMPLETE", "Measure the control"),
+        ([94.5] * 3, [WAITING] * 3, "CONFIRM", "Confirm"),
+        ([100] * 4, [WAITING] + [VOUCHED] * 3, "PASS", "Review"),
+        ([100] * 3, [VOUCHED, VOUCHED, LOST], "INCOMPLETE", "After a good control run"),
+        ([90] * 3, [LOST] * 3, "OOS", "Hold"),
+        ([96] * 3, [Proof(ProofKind.RUN, 1, 1.5)] * 3, "CONFIRM", "Confirm"),
+    ],
+)
+def test_a_pass_needs_spectra_that_a_run_vouches_for(values, proofs, expected, step):
+    judgement = judge(Evidence(PRODUCT, "mg/mL", readings(values), proofs=dict(enumerate(proofs))))
+    assert judgement.verdict == expected and judgement.next_step.startswith(step)
+    assert list(judgement.uses.values()).count(Use.NOT_VOUCHED) == proofs.count(LOST)
+    assert judgement.samples[0].received == len(values) - proofs.count(LOST)
+    assert ("can vouch for" in " ".join(judgement.reasons)) == (LOST in proofs)
+
+
+@pytest.mark.parametrize(
+    ("cause", "needs_investigation", "step"),
+    [
+        (Cause.HELD_FILE, False, "Fix the held file"),
+        (Cause.OTHER_TEST, True, "Bring the batch's other test"),
+        (Cause.SIMILAR_ID, True, "Hold the batch"),
+        (Cause.TIME, False, "Confirm by AAS"),
+    ],
+)
+def test_a_doubt_gives_confirm_and_its_own_next_step(cause, needs_investigation, step):
+    doubt = Doubt(1, START, 1, Ground(cause, "key", "text", needs_investigation))
+    judgement = judge(Evidence(PRODUCT, "mg/mL", readings([100] * 3), doubts=[doubt]))
+    assert judgement.verdict == "CONFIRM" and judgement.next_step.startswith(step)
