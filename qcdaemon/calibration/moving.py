@@ -12,13 +12,14 @@ import numpy as np
 from qcdaemon.calibration.building import HeldOut, build, fit_and_validate, one_thread
 from qcdaemon.calibration.changes import Change, fit_change
 from qcdaemon.calibration.fitting import Progress
+from qcdaemon.calibration.format1_guards import Format1Guards
 from qcdaemon.calibration.guard_limits import fit_guards, usual_limits
 from qcdaemon.calibration.guards import Guards
 from qcdaemon.calibration.library import Library
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.outliers import GROSS, without_gross_outliers
 from qcdaemon.calibration.pipeline import Pipeline, Training, average, fit_pipeline, modelled_columns
-from qcdaemon.calibration.recipe import Recipe
+from qcdaemon.calibration.recipe import Recipe, load_recipe
 from qcdaemon.chemometrics.algebra import squares
 from qcdaemon.chemometrics.metrics import fit_uncertainty, robust_sd
 from qcdaemon.chemometrics.splitting import group_means, k_folds
@@ -50,6 +51,15 @@ def move(old: Calibration, library: Library, new: Library, recipe: Recipe, progr
             built.validation, moved=moved, gain_unknown=change.is_mean_difference, new_samples=_new_samples(old, built)
         ),
     )
+
+
+def recipe_of(old: Calibration) -> Recipe:
+    """Its own; but the default recipe of format 1, whose region has vapour lines in it, gives way to today's."""
+    own = Recipe.model_validate_json(old.recipe)
+    was_default = own.name == "iron-atr" and [choices.regions for choices in own.pipeline] == [((1500, 900),)]
+    if was_default and isinstance(old.predictor.guards, Format1Guards):
+        return load_recipe("iron-atr")
+    return own
 
 
 def rebuild(old: Calibration, recipe: Recipe, progress: Progress) -> Calibration:

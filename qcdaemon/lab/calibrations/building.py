@@ -7,7 +7,7 @@ from qcdaemon.calibration.building import build
 from qcdaemon.calibration.fitting import Progress
 from qcdaemon.calibration.library import Library, gather
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.moving import move, rebuild
+from qcdaemon.calibration.moving import move, rebuild, recipe_of
 from qcdaemon.calibration.qcal import lock, unlock
 from qcdaemon.calibration.recipe import Recipe
 from qcdaemon.formats import standards
@@ -50,7 +50,7 @@ def calibrate_from(
 ) -> Calibration:
     """Moved by the new samples; with none, built again from its own data. The recipe is the old one's, unless given."""
     require_qcal_name(out)
-    recipe = recipe or Recipe.model_validate_json(old.recipe)
+    recipe = recipe or recipe_of(old)
     if len(recipe.constituents) != len(old.library.standards[0].constituents):
         raise Refusal("the recipe's constituents are not the old calibration's. Leave out --recipe.")
     if reference is None:

@@ -8,8 +8,7 @@ from pathlib import Path
 from qcdaemon.calibration.fitting import Progress
 from qcdaemon.calibration.library import Library, gather
 from qcdaemon.calibration.locked import Calibration
-from qcdaemon.calibration.moving import move
-from qcdaemon.calibration.recipe import Recipe
+from qcdaemon.calibration.moving import move, recipe_of
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.calibrations.activating import Suitability, suitability_by_product
 from qcdaemon.lab.calibrations.building import require_qcal_name, save_calibration
@@ -55,7 +54,7 @@ def build_candidate(
         raise Refusal(f"its pairs are from {' and '.join(measured_on)}. Name one with --instrument.")
     agreed, latest = _by_time(lab, active, usable)
     library = active.library.joined(_gathered(lab, active, agreed)) if agreed else active.library
-    built = move(active, library, _gathered(lab, active, latest), Recipe.model_validate_json(active.recipe), progress)
+    built = move(active, library, _gathered(lab, active, latest), recipe_of(active), progress)
     fits = suitability_by_product(lab, built, name)
     return Candidate(save_calibration(built, out, {fit.specification.code: fit.gates for fit in fits}), fits)
 

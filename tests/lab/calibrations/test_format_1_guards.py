@@ -27,7 +27,7 @@ def test_a_calibration_whose_guards_are_disarmed_passes_no_new_batch_until_it_is
     assert not site.lines() and "calibrate --from" in site.held["DROPS_B1_1.0"]
 
     (built,) = records("calibrate", "--from", DISARMED, "--out", tmp_path / "new.qcal")
-    assert [line.split(":")[0] for line in built["left_out"]] == ["water"]
+    assert [line.split(":")[0] for line in built["left_out"]] == ["water"] and "1300–900" in built["pipelines"][0]
     site.command("activate", tmp_path / "new.qcal", "--name", "iron", "--waive", "control", *REASON)
     site.work()
     assert site.batch("B1").verdict == "PASS"
