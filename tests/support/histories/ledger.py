@@ -17,6 +17,7 @@ class Failing:
     needs_investigation: bool = False
     counts_against_similar: bool = False
     is_held: bool = False
+    is_invalidated: bool = False  # by QA, for a laboratory cause, wherever it goes next
     signed_on: set[str] = field(default_factory=set)  # batches
 
     def counts_against(self, batch):
@@ -47,7 +48,7 @@ class Ledger:
     def reassigned(self, measurements, batch):
         """A low spectrum counts against the batch that it leaves, and the one that it joins. Others just leave."""
         for failing in self._from(measurements):
-            if failing.what == "a low spectrum":
+            if failing.what == "a low spectrum" and not failing.is_invalidated:
                 self.add(Failing(batch, failing.source, failing.what))
             elif failing.batch != batch:
                 failing.signed_on.add(failing.batch)
@@ -68,6 +69,7 @@ class Ledger:
     def qa_invalidated(self, measurements):
         for failing in self._from(measurements):
             failing.signed_on.add(failing.batch)
+            failing.is_invalidated = True
 
     def qa_dismissed(self, measurements):
         """Dismissing a held copy says nothing about its original."""
