@@ -163,10 +163,10 @@ def is_in_verdict(result: Reference, stored: Revision | None, verdicts: Sequence
     return stored.judgement.verdict is Verdict.PASS
 
 
-def any_failing(results: Iterable[Reference], limits: Limits) -> bool:
-    """Whether one that QA has not rejected is outside the limits."""
+def failing_ids(results: Iterable[Reference], limits: Limits) -> list[int]:
+    """Of those outside the limits that QA has not rejected."""
     kept = [result for result in results if result.state is not ReferenceState.REJECTED]
-    return any(_is_inside(result.value, result.unit, result.dilution, limits) is False for result in kept)
+    return [result.id for result in kept if _is_inside(result.value, result.unit, result.dilution, limits) is False]
 
 
 def outside(prediction: Prediction, factor: Decimal, limits: Limits) -> str:

@@ -158,7 +158,7 @@ def test_only_another_tests_oos_needs_an_investigation(verdict):
     [([result(100), result(88, REPLACED)], True), ([result(88, REJECTED)], False), ([result(88, unit="mg/g")], False)],
 )
 def test_a_failing_result_counts_against_similar_ids_until_it_is_rejected(results, expected):
-    assert grounds.any_failing(results, LIMITS) is expected
+    assert bool(grounds.failing_ids(results, LIMITS)) is expected
 
 
 @pytest.mark.parametrize(

@@ -145,6 +145,7 @@ class Gatherer:
         return grounds.estimate_elsewhere(file.measurement, prediction, in_its_unit, mention.text)
 
     def _similar_ids(self, batch: Batch, limits: Limits) -> Iterator[Ground]:
+        """Each ground's key names the failing AAS results, so that one which QA has not seen raises a new doubt."""
         for name in mentions.similar_batches(self._db, batch.product, batch.batch):
             other = self.batch(batch.product, name)
             unanswered = other.results
@@ -154,11 +155,12 @@ class Gatherer:
                 unanswered = [
                     r for r in unanswered if r.test != test.id or not grounds.is_in_verdict(r, stored, verdicts)
                 ]
+                failing = grounds.failing_ids([r for r in other.results if r.test == test.id], limits)
                 for verdict in verdicts:
                     if verdict in (Verdict.OOS, Verdict.INVALID):
-                        yield grounds.similar_id(test.name, str(test.id), verdict)
-            if grounds.any_failing(unanswered, limits):
-                yield grounds.similar_result(f"{batch.product} {name}", name)
+                        yield grounds.similar_id(test.name, f"{test.id} {failing}", verdict)
+            if failing := grounds.failing_ids(unanswered, limits):
+                yield grounds.similar_result(f"{batch.product} {name}", f"{name} {failing}")
 
     def _verdicts_of(self, batch: Batch, test: Test, stored: Revision | None) -> Iterator[Verdict]:
         """The stored one; and, if it has yet to be judged in this round, the one that it is about to get."""

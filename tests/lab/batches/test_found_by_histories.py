@@ -129,3 +129,12 @@ def test_a_replaced_failing_result_counts_against_a_similar_id_that_arrives_with
     site.drop("DROPS_B104R_1")
     site.measure("DROPS_B104_1")
     assert not any(subject.startswith("PASS") for subject in site.subjects)
+
+
+def test_a_failing_result_under_a_similar_id_is_a_new_doubt_after_qa_has_answered_its_oos(site):
+    site.measure("DROPS_B104R_1", percent=85)
+    site.measure("DROPS_B104_1")
+    site.close_doubts("B104", investigation="INV-1")
+    assert site.batch("B104").verdict == "PASS"
+    site.upload(("DROPS_B104R_1", 88))
+    assert site.batch("B104").verdict == "CONFIRM"
