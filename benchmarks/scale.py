@@ -6,15 +6,19 @@ from contextlib import closing
 
 from qcdaemon.console.app import create_app
 from qcdaemon.demo.story import write_spectra
+from qcdaemon.lab.plans.planning import plan_product
+from qcdaemon.quality.sample_sets import Request
 from qcdaemon.service.scoring import Scoring
 from tests.support.console import Visitor
 from tests.support.mail_server import free_port
+from tests.support.plans import formula
 from tests.support.processes import measured, running
 from tests.support.site import eventually
 from tests.support.sites import batches_of, fresh_site, qcal
 
 PAGES = """/ /bench/live /held /batches /batches?text=none /batches?verdict=INVALID /batches?page=600 /trends /batches/2
-/batches/2/revisions/1 /aas /checks /checks/1 /calibrations /alerts /audit /audit?words=none /health /batches.csv"""
+/batches/2/revisions/1 /aas /checks /checks/1 /calibrations /alerts /audit /audit?words=none /audit?words=özdemir
+/audit?words=qa+B000002 /aas?words=none /aas/results/1 /controls /plans/1 /plans/1/sheet /settings /health /batches.csv"""
 
 
 def fill(site, count):
@@ -62,6 +66,7 @@ def commands(site):
 def pages(site):
     site.edit("", f'[console]\nlisten = "127.0.0.1:{free_port()}"\n')
     site.add_accounts()
+    plan_product(site.lab, "DROPS", Request(formula()), "benchmark", site.now)
     visitor, digest = Visitor(create_app(site.lab.settings), "qa"), site.records("calibrations")[0]["digest"]
     for path in (*PAGES.split(), f"/calibrations/{digest}", f"/calibrations/{digest}/report"):
         times = []

@@ -1,6 +1,5 @@
-// The bench follows the service; a view that has lost it says so, rather than show an old verdict as new.
-const live = document.getElementById("live");
-if (live) {
+// The bench and a plan follow the service; a view that has lost it says so, rather than show an old verdict as new.
+for (const live of document.querySelectorAll("[data-from]")) {
   let shown;
   const follow = async () => {
     let connected = false;

@@ -10,6 +10,7 @@ from qcdaemon.calibration.building import build, one_thread
 from qcdaemon.calibration.library import gather
 from qcdaemon.calibration.qcal import lock, unlock
 from qcdaemon.calibration.recipe import Choices, Recipe, load_recipe
+from qcdaemon.console.app import create_app
 from qcdaemon.demo.simulator import Simulator
 from qcdaemon.lab.users import accounts
 from qcdaemon.records.checks import Outcome
@@ -98,6 +99,14 @@ def bare_site(tmp_path):
 def site(bare_site, qcal):
     bare_site.activate(qcal)
     return bare_site
+
+
+@pytest.fixture
+def app(site):
+    """The site's console, with an account for each role."""
+    site.edit("", "[console]\n")
+    site.add_accounts()
+    return create_app(site.lab.settings)
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ def recipe_advice(data: Training, predicted: Array, plain: Method, plain_predict
     if _covers(data.axis, shipped.pipeline[0].regions[0]):
         shipped_errors = nested_predictions(shipped, data) - data.y
         if is_clearly_better(shipped_errors, errors, data):
-            return f"{_finding(shipped_errors, errors)} Calibrate again with --recipe pls."
+            return f"{_finding(shipped_errors, errors)} Calibrate again with the recipe pls."
     plain_errors = plain_predicted - data.y
     if is_clearly_better(plain_errors, errors, data):
         keys = Choices.of(plain).model_dump(
@@ -31,7 +31,7 @@ def recipe_advice(data: Training, predicted: Array, plain: Method, plain_predict
         )
         table = ", ".join(f"{key} = {json.dumps(value)}" for key, value in keys.items())
         return (
-            f"{_finding(plain_errors, errors)} Calibrate again with --recipe plain.toml, "
+            f"{_finding(plain_errors, errors)} Calibrate again with a recipe of your own, "
             f"a file with this one line: pipeline = [{{{table}}}]"
         )
     return ""

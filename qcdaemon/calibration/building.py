@@ -146,7 +146,7 @@ def _require_regions(axis: Array, recipe: Recipe) -> None:
         ):
             raise Refusal(
                 f'recipe "{recipe.name}" needs {region[0]:g}–{region[1]:g} with {MIN_REGION_POINTS} or more points, '
-                f"and the spectra run from {axis[0]:g} to {axis[-1]:g}. Use --recipe auto, or your own recipe."
+                f"and the spectra run from {axis[0]:g} to {axis[-1]:g}. Use the recipe auto, or your own."
             )
 
 

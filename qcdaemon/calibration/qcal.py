@@ -47,7 +47,7 @@ def seal(data: bytes) -> bytes:
 
 def unlock(data: bytes) -> Calibration:
     if not data.startswith(b"PK\x03\x04"):
-        raise Refusal("this is not a calibration. Give a .qcal file made by `qcdaemon calibrate`.")
+        raise Refusal("this is not a calibration. Give a .qcal file that qcdaemon built.")
     if seal(data) != data:
         raise Refusal("the file was changed or damaged after it was locked. Use an intact copy, or calibrate again.")
     try:

@@ -19,7 +19,7 @@ def read_format(document: Document) -> int:
     """The document's format, if this version can load it."""
     number = document.get("format")
     if type(number) is not int or number < 1:
-        raise Refusal("it has no valid format number. Give a .qcal file made by `qcdaemon calibrate`.")
+        raise Refusal("it has no valid format number. Give a .qcal file that qcdaemon built.")
     if number > FORMAT:
         raise Refusal(f"its format is {number}, and this version reads up to {FORMAT}. Upgrade qcdaemon.")
     return number

@@ -63,7 +63,7 @@ def explain(error: Exception) -> str:
     import sqlite3
 
     if isinstance(error, Refusal):
-        return str(error)
+        return f"{error} {error.hint}".rstrip()
     if isinstance(error, OverflowError | UnicodeEncodeError):
         return f"an argument is too large a number, or is not valid text ({error}). Type it again."
     if isinstance(error, OSError):

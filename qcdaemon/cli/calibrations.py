@@ -136,12 +136,13 @@ def submit(file: Path, identity: Identity, config: Path, as_json: bool) -> None:
     from qcdaemon.calibration import qcal
     from qcdaemon.formats.files import read_bytes
     from qcdaemon.lab.calibrations import activating
+    from qcdaemon.lab.calibrations.history import submission_message
 
     lab, data = open_lab(config), read_bytes(file, qcal.MAX_BYTES)
     signature = identity.sign(lab)
     with about(file):
-        digest = activating.submit(lab, data, file.name, signature, signature.at, signature.reason)
-    report_done(f"Submitted as {digest[:12]}.", as_json)
+        submission = activating.submit(lab, data, file.name, signature, signature.at, signature.reason)
+    report_done(submission_message(lab, submission, signature.at), as_json)
 
 
 @cli.command("calibrations")
@@ -227,7 +228,7 @@ def show_calibration(
         [(label, f"{cv.rmse:#.3g}", f"{test.rmse:#.3g}", f"{cv.r2:.4f}") for label, cv, test in rows],
     )
     if v.advice:
-        click.echo(f"\n{v.advice}")
+        click.echo(f"\n{v.advice}\nGive a recipe's name, or its file, as --recipe.")
     click.echo(f"\nRange {v.low:.4g}–{v.high:.4g} {v.unit}; U is ±{v.uncertainty.at(middle):#.2g} at its middle.")
     if v.test_apart:
         click.echo(f"Some test rows share a group with training rows; without them RMSEP is {v.test_apart.rmse:#.3g}.")

@@ -28,7 +28,7 @@ class Identity:
         from qcdaemon.store import accounts
 
         password = ""
-        if accounts.every(lab.db):
+        if accounts.exist(lab.db):
             if not self.user:
                 raise Refusal("this site has accounts, so this must be signed. Give --user NAME, and its password.")
             password = ask_password(f"Password of {self.user}")

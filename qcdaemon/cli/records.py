@@ -157,7 +157,7 @@ def export(
         )
         lines = batches.lines(lab.db, search)
         if not lines and (product or batch):
-            raise Refusal("no batch matches. `qcdaemon batches` lists them.")
+            raise Refusal("no batch matches.", hint="`qcdaemon batches` lists them.")
         write_bytes(file, FORMATS[form](describe_tests(lab, lines)))
     else:
         raise click.UsageError("FILE must end in .csv or .xlsx; or in .zip, with --product and --batch.")

@@ -78,7 +78,9 @@ def batches(
 
     lab = open_lab(config)
     site = lab.settings.site
-    wanted = batches.Search(search, product, verdict or "", ever_oos=ever_oos, awaits_review=awaits_review)
+    wanted = batches.Search(
+        lab.batch_words(search), product, verdict or "", ever_oos=ever_oos, awaits_review=awaits_review
+    )
     lines = batches.lines(lab.db, wanted)[::-1]
     if as_json:
         numbers = batches.test_numbers(lab.db, (line.test for line in lines))

@@ -55,13 +55,13 @@ def change(
     name: str, role: str | None, enabled: bool | None, renew: bool, identity: Identity, config: Path, as_json: bool
 ) -> None:
     """Change an account's role, state or password. This signs it out."""
-    from qcdaemon.lab.users.accounts import change_account
+    from qcdaemon.lab.users.accounts import change_account, changes_text
 
     lab = open_lab(config)
     signature = identity.sign(lab)
     password = ask_password(f"New password for {name}", twice=True) if renew else None
-    change_account(lab, name, signature, Role(role) if role else None, enabled, password)
-    report_done(f"Changed {name}.", as_json)
+    changes = change_account(lab, name, signature, Role(role) if role else None, enabled, password)
+    report_done(changes_text(name, changes), as_json)
 
 
 @user.command("password")

@@ -8,15 +8,18 @@ from typing import Any, TypeVar
 from flask import current_app, flash, g, redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
+from qcdaemon.console import forms
+from qcdaemon.formats.numbers import Numbers
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.accounts import signed_in
-from qcdaemon.lab.users.permissions import Permission, require
+from qcdaemon.lab.users.permissions import Permission, may, require
 from qcdaemon.lab.users.signing import sign
 from qcdaemon.records.accounts import Signature
-from qcdaemon.records.errors import Refusal
+from qcdaemon.records.errors import Refusal, about
 from qcdaemon.records.system import now
 
 FORM_BYTES = 256 * 2**10
+LONGEST_MESSAGE = 900  # it travels in the session's cookie
 View = TypeVar("View", bound=Callable[..., Any])
 
 
@@ -37,28 +40,43 @@ def needs(
     return mark
 
 
-def check_access() -> ResponseReturnValue | None:
+def identify() -> None:
     """The bench stays up on an idle session, and watching it does not keep the session awake."""
-    if request.endpoint is None:
-        return None
-    access: Access = current_app.view_functions[request.endpoint].access  # type: ignore[union-attr]
-    if access.permission is None:
-        return None
-    account, console = signed_in(lab(), session.get("token", ""), now()), lab().settings.console
+    access = _access()
+    console = lab().settings.console
     assert console
     is_idle = abs(time.time() - session.get("active", 0)) > 60 * console.idle_minutes
-    if account is None or (is_idle and not access.may_idle):
-        if account:
-            flash("You were away for a while. Sign in again.", "plain")
-        return redirect(
-            url_for("users.sign_in_form", next=request.full_path.rstrip("?") if request.method == "GET" else None), 303
-        )
-    g.account = account
-    require(account, access.permission)
-    if not access.may_idle:
+    if access.permission is None or (is_idle and not access.may_idle):
+        return
+    g.account = signed_in(lab(), session.get("token", ""), now())
+    if g.account and not access.may_idle:
         session["active"] = time.time()
-    request.max_content_length = request.max_form_memory_size = access.most_bytes
-    return None
+    if g.account and may(g.account, access.permission):
+        request.max_content_length = request.max_form_memory_size = access.most_bytes
+
+
+def check_access() -> ResponseReturnValue | None:
+    permission = _access().permission
+    if permission is None or request.endpoint is None:
+        return None
+    if g.account:
+        require(g.account, permission)
+        return None
+    page: str | None = request.full_path.rstrip("?")
+    if request.method == "POST":
+        page = forms.page_of_form()
+        forms.keep_draft()
+        flash("Your sign-in had expired, so nothing was done. Sign in, and send the form again.", "caution")
+    elif "token" in session and not _access().may_idle:
+        flash("Your sign-in has expired. Sign in again.", "plain")
+    return redirect(url_for("users.sign_in_form", next=page), 303)
+
+
+def _access() -> Access:
+    """An address that leads nowhere is a page like any other, so that its error has the navigation."""
+    if request.endpoint is None:
+        return Access(Permission.VIEW)
+    return current_app.view_functions[request.endpoint].access  # type: ignore[union-attr]
 
 
 def lab() -> Lab:
@@ -76,15 +94,26 @@ def signature() -> Signature:
 def number(field: str) -> int:
     value = request.form.get(field, type=int)
     if value is None:
-        raise Refusal(f"give a whole number for {field}.")
+        raise Refusal(f"choose the {field}, or give it as a whole number.")
     return value
 
 
-def done(message: str, endpoint: str, **values: Any) -> ResponseReturnValue:
-    flash(message[:600], "plain")  # not green, which is for a PASS
+def decimal(field: str) -> float:
+    """With a point or a comma."""
+    text = request.form.get(field, "").strip()
+    with about(field.replace("_", " ")):
+        return Numbers([text], "").read(text)
+
+
+def done(message: str, endpoint: str, tone: str = "plain", **values: Any) -> ResponseReturnValue:
+    """Never green, which is for a PASS."""
+    forms.forget_draft()
+    flash(message[:LONGEST_MESSAGE], tone)
     return redirect(url_for(endpoint, **values), 303)
 
 
-def own_path(path: str) -> str:
-    """Only ever a place in this console."""
-    return path if path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable() else "/"
+def chosen(field: str, what: str) -> str:
+    """A choice that has no default."""
+    if value := request.form.get(field):
+        return value
+    raise Refusal(f"choose {what}.")

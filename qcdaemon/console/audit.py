@@ -1,47 +1,19 @@
-"""Alerts, the audit trail, and the health probe."""
+"""The audit trail."""
 
 import json
 from typing import Any
 
 from flask import Blueprint, render_template, request
-from flask.typing import ResponseReturnValue
 
-from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab.outgoing.alerts import acknowledge
-from qcdaemon.lab.outgoing.health import problems
+from qcdaemon.console.access import lab, needs
 from qcdaemon.lab.users.permissions import Permission
-from qcdaemon.records.reports import AuditEntry, Topic
-from qcdaemon.records.system import now
-from qcdaemon.store import audit, mails, notices
+from qcdaemon.records.reports import AuditEntry
+from qcdaemon.store import accounts, audit
 
 pages = Blueprint("audit", __name__)
+
 PAGE = 50
-
-
-@pages.get("/health")
-@needs(None)
-def health() -> ResponseReturnValue:
-    """Open to all, so it tells nothing but whether."""
-    healthy = not problems(lab(), now())
-    return {"healthy": healthy}, 200 if healthy else 503
-
-
-@pages.get("/alerts")
-@needs(Permission.VIEW)
-def alerts() -> str:
-    db = lab().db
-    waiting, closed = mails.alerts(db, True, PAGE), mails.alerts(db, False, 10)
-    details = {mail.id: notices.numbered(db, mail.record) for mail in waiting if mail.kind is Topic.NOTICE}
-    return render_template(
-        "console/alerts.html.j2", waiting=waiting, closed=closed, notices=details, count=mails.open_alert_count(db)
-    )
-
-
-@pages.post("/alerts/acknowledge")
-@needs(Permission.ACKNOWLEDGE)
-def acknowledge_alert() -> ResponseReturnValue:
-    acknowledge(lab(), number("alert"), signature())
-    return done("Acknowledged and signed.", "audit.alerts")
+_WITH_CHANGES = ("settings", "account changed", "password changed", "values entered")  # give each as before and after
 
 
 @pages.get("/audit")
@@ -49,12 +21,26 @@ def acknowledge_alert() -> ResponseReturnValue:
 def trail() -> str:
     words = request.args.get("words", "").strip()[:200]
     entries = audit.entries(lab().db, words, request.args.get("before", type=int), PAGE + 1)
-    shown = [(entry, _detail(entry)) for entry in entries[:PAGE]]
-    return render_template("console/audit.html.j2", entries=shown, words=words, more=len(entries) > PAGE)
+    return _page(entries[:PAGE], words=words, more=len(entries) > PAGE, is_whole=False)
 
 
-def _detail(entry: AuditEntry) -> Any:
+@pages.get("/audit/<int:entry>")
+@needs(Permission.VIEW)
+def one_entry(entry: int) -> str:
+    return _page([audit.entry(lab().db, entry)], is_whole=True)
+
+
+def _page(entries: list[AuditEntry], **context: object) -> str:
+    shown = [(entry, *_changes_and_detail(entry)) for entry in entries]
+    return render_template("console/audit.html.j2", entries=shown, people=accounts.every(lab().db), **context)
+
+
+def _changes_and_detail(entry: AuditEntry) -> tuple[dict[str, Any], Any]:
     try:
-        return json.loads(entry.detail)
+        detail = json.loads(entry.detail)
     except ValueError:
-        return entry.detail
+        return {}, entry.detail
+    if not (isinstance(detail, dict) and entry.action.startswith(_WITH_CHANGES)):
+        return {}, detail
+    changes = {key: value for key, value in detail.items() if isinstance(value, list)}
+    return changes, {key: value for key, value in detail.items() if key not in changes}

@@ -1,18 +1,21 @@
 """Batches: the list, each one's page and signed actions, trends and exports."""
 
 import io
+from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
-from flask import Blueprint, Response, render_template, request, send_file
+from flask import Blueprint, Response, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.console.bench import named_sample
+from qcdaemon.console.frame import framed
 from qcdaemon.lab.audit.bundles import bundle
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report, issued_revision
 from qcdaemon.lab.outgoing.describing import describe_tests
+from qcdaemon.lab.outgoing.next_steps import step_now
 from qcdaemon.lab.outgoing.yearly_review import period_of, yearly_review_page
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
@@ -20,10 +23,11 @@ from qcdaemon.records.batches import Revision
 from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.system import now
 from qcdaemon.records.words import counted
-from qcdaemon.reporting.batch import batch_context, trend_chart
+from qcdaemon.reporting.batch import batch_context
 from qcdaemon.reporting.exports import FORMATS
 from qcdaemon.reporting.paths import revision_name, safe_name
 from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
+from qcdaemon.reporting.trends import Point, trends_of
 from qcdaemon.store import batches, mails
 
 pages = Blueprint("batches", __name__)
@@ -57,7 +61,12 @@ def trends() -> str:
     charts = []
     for key, product in lab().settings.specifications.items():
         lines = batches.lines(lab().db, batches.Search(product=key), TREND_BATCHES)
-        charts.append((product, len(lines), trend_chart(lines, limits_of(product))))
+        specifications = batches.specifications_of(lab().db, [line.test for line in lines])
+        points = [
+            Point(line, limits_of(specifications[line.test]), url_for("batches.batch", test=line.test))
+            for line in reversed(lines)
+        ]
+        charts.append((product, trends_of(points)))
     zone = lab().settings.site.zone
     period = period_of(None, now().astimezone(zone).date(), zone)
     return render_template("console/trends.html.j2", charts=charts, period=period)
@@ -67,7 +76,8 @@ def trends() -> str:
 @needs(Permission.VIEW)
 def yearly_review() -> str:
     product = request.args.get("product") or lab().settings.product[0].code
-    return yearly_review_page(lab(), product, now(), _day("from"), _day("to"))
+    page = yearly_review_page(lab(), product, now(), _day("from"), _day("to"))
+    return framed("Yearly review", page, [("Trends", url_for("batches.trends"))])
 
 
 @pages.get("/batches/<int:test>")
@@ -76,7 +86,9 @@ def batch(test: int) -> str:
     db = lab().db
     if not (revision := batches.latest_revision(db, test)):
         raise NotFound("there is no such batch, or it has yet to be judged.")
-    context = batch_context(batch_report(lab(), revision, to_date=True), lab().letterhead())
+    found = batch_report(lab(), revision, to_date=True)
+    found = replace(found, next_step=step_now(lab(), found.test, revision, now()))
+    context = batch_context(found, lab().letterhead())
     history = {"revisions": batches.issued_revisions(db, test), "mails": mails.of_test(db, test)}
     context["has_pdf"] = can_draw_pdf()
     same_batch = batches.lines(db, batches.Search(product=context["test"].product, batch=context["test"].batch))
@@ -160,7 +172,7 @@ def _signed(revision: Revision) -> ResponseReturnValue:
 def _search() -> batches.Search:
     text, product, verdict = (request.args.get(key, "") for key in ("text", "product", "verdict"))
     return batches.Search(
-        text,
+        lab().batch_words(text),
         product,
         verdict,
         _midnight("from", 0),

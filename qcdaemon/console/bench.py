@@ -5,11 +5,12 @@ from typing import Any
 from flask import Blueprint, Response, render_template, request
 from flask.typing import ResponseReturnValue
 
-from qcdaemon.console.access import done, lab, needs, number, signature
+from qcdaemon.console.access import chosen, done, lab, needs, number, signature
 from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.intake import reassigning
 from qcdaemon.lab.intake.holds import held_files
-from qcdaemon.lab.outgoing.health import problems
+from qcdaemon.lab.outgoing.next_steps import step_now
+from qcdaemon.lab.plans.steps import measuring_now, site_steps
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.records.batches import SampleName
@@ -17,7 +18,7 @@ from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.system import now
 from qcdaemon.reporting.rendering import asset
-from qcdaemon.store import batches
+from qcdaemon.store import batches, plans
 
 pages = Blueprint("bench", __name__)
 LATEST_BATCHES = 6
@@ -52,11 +53,13 @@ def held() -> str:
 @pages.post("/held/reassign")
 @needs(Permission.REASSIGN)
 def reassign() -> ResponseReturnValue:
-    chosen = [hold for hold in held_files(lab()) if hold.file in request.form.getlist("file", int)]
-    if damaged := [hold.path for hold in chosen if not hold.measurement]:
+    picked = [hold for hold in held_files(lab()) if hold.file in request.form.getlist("file", int)]
+    if damaged := [hold.path for hold in picked if not hold.measurement]:
         raise Refusal(f"{damaged[0]} holds no spectrum that can be read, so it cannot be reassigned.")
-    revision = reassigning.reassign(lab(), [hold.measurement or "" for hold in chosen], named_sample(), signature())
-    return done("Reassigned and signed.", "batches.batch", test=revision.test)
+    revision = reassigning.reassign(lab(), [hold.measurement or "" for hold in picked], named_sample(), signature())
+    return done(
+        f"Reassigned and signed. The batch is {revision.judgement.verdict}.", "batches.batch", test=revision.test
+    )
 
 
 @pages.post("/held/dismiss")
@@ -67,7 +70,7 @@ def dismiss() -> ResponseReturnValue:
 
 
 def named_sample() -> SampleName:
-    return SampleName(request.form.get("product", ""), request.form.get("batch", "").strip(), number("sample"))
+    return SampleName(chosen("product", "the product"), request.form.get("batch", "").strip(), number("sample"))
 
 
 def _latest() -> dict[str, Any]:
@@ -79,8 +82,12 @@ def _latest() -> dict[str, Any]:
     states = [state for state in control_states(lab(), now()) if state.readiness in (Readiness.GOOD, Readiness.DUE)]
     return {
         "cards": cards,
-        "readings": readings,
+        "readings": sorted(readings, key=lambda reading: reading.acquired),
+        "next_step": step_now(lab(), cards[0][0], cards[0][1], now()) if cards else "",
         "held": held_files(lab()),
-        "problems": problems(lab(), now()),
         "controls": states,
+        "measuring": measuring_now(lab(), now()),
+        "steps": [] if cards else site_steps(lab(), now()),
+        "plan": None if cards else next(iter(plans.every(db)), None),
+        "instruments": lab().settings.instrument,
     }

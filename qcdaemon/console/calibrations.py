@@ -1,34 +1,49 @@
 """Calibrations and their checks."""
 
-from flask import Blueprint, g, render_template, request
+import io
+
+from flask import Blueprint, Response, g, render_template, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.console.access import done, lab, needs, number, signature
-from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, reach_of, submit
+from qcdaemon.console.frame import Link, framed
+from qcdaemon.lab.calibrations.activating import CONTROL_WAIVER, activate, obstacles, reach_of, site_gates, submit
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.comparing import previews
-from qcdaemon.lab.calibrations.history import calibration_histories
+from qcdaemon.lab.calibrations.history import calibration_histories, calibration_history, submission_message
 from qcdaemon.lab.calibrations.lifting import lift_suspension
 from qcdaemon.lab.calibrations.method_validations import sign_validation, signed_message, validation_report
 from qcdaemon.lab.calibrations.reports import calibration_report
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
+from qcdaemon.lab.plans.planning import products_of
+from qcdaemon.lab.plans.steps import plan_steps
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.quality.gates import WAIVABLE
 from qcdaemon.records.errors import NotFound, Refusal
+from qcdaemon.records.spectra import id_key
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice, lift_message, render_check
-from qcdaemon.store import calibrations, checks, method_validations
+from qcdaemon.store import batches, calibrations, checks, method_validations, plans
 
 pages = Blueprint("calibrations", __name__)
 UPLOAD_BYTES = 256 * 2**20
 LATEST_CHECKS = 60
+LATEST_PLANS = 10
 
 
 @pages.get("/calibrations")
 @needs(Permission.VIEW)
 def listing() -> str:
-    return render_template("console/calibrations.html.j2", histories=calibration_histories(lab(), now())[::-1])
+    settings = lab().settings
+    latest = plans.every(lab().db)[:LATEST_PLANS]
+    return render_template(
+        "console/calibrations.html.j2",
+        histories=calibration_histories(lab(), now())[::-1],
+        plans=[(plan, plan_steps(lab(), plan, now())) for plan in latest],
+        names=list({id_key(product.calibration): product.calibration for product in settings.product}.values()),
+        instruments=[instrument.name for instrument in settings.instrument],
+    )
 
 
 @pages.post("/calibrations")
@@ -36,19 +51,19 @@ def listing() -> str:
 def upload() -> ResponseReturnValue:
     if not (file := request.files.get("file")):
         raise Refusal("choose a .qcal file.")
-    digest = submit(lab(), file.read(), (file.filename or "")[:200], g.account, now())
-    return done("Submitted. A second person must approve it.", "calibrations.calibration", digest=digest)
+    submission = submit(lab(), file.read(), (file.filename or "")[:200], g.account, now())
+    return done(submission_message(lab(), submission, now()), "calibrations.calibration", digest=submission.digest)
 
 
 @pages.get("/calibrations/<digest>")
 @needs(Permission.VIEW)
 def calibration(digest: str) -> str:
     found = _stored(digest)
-    (history,) = (history for history in calibration_histories(lab(), now()) if history.digest == digest)
     return render_template(
         "console/calibration.html.j2",
         calibration=found,
-        history=history,
+        history=calibration_history(lab(), digest, now()),
+        plan=plans.plan_that_built(lab().db, digest),
         previews=previews(lab(), found),
         validations=method_validations.of_calibration(lab().db, digest)[::-1],
         instruments=[instrument.name for instrument in lab().settings.instrument],
@@ -58,15 +73,30 @@ def calibration(digest: str) -> str:
 @pages.get("/calibrations/<digest>/report")
 @needs(Permission.VIEW)
 def validation(digest: str) -> str:
-    found = _stored(digest)
-    gates = {fit.specification.code: fit.gates for preview in previews(lab(), found) for fit in preview.fits}
-    return calibration_report(lab(), found, gates)
+    found = _built_or_stored(digest)
+    plan = plans.plan_that_built(lab().db, digest)
+    products = products_of(lab(), plans.numbered(lab().db, plan)) if plan else lab().settings.specifications.values()
+    gates = {product.code: site_gates(lab(), found, product) for product in products}
+    state = ""
+    if calibrations.submitter(lab().db, digest):
+        history = calibration_history(lab(), digest, now())
+        state = "" if history.awaits_approval else f"It is {history.state}."
+    return framed("Validation report", calibration_report(lab(), found, gates, state), _about_calibration(digest))
+
+
+@pages.get("/calibrations/<digest>/file")
+@needs(Permission.VIEW)
+def download(digest: str) -> Response:
+    data = lab().db.content(_built_or_stored(digest).digest)
+    return send_file(io.BytesIO(data), as_attachment=True, download_name=f"{digest[:12]}.qcal")
 
 
 @pages.get("/validations/<int:validation>")
 @needs(Permission.VIEW)
-def method_validation(validation: int) -> bytes:
-    return validation_report(lab(), method_validations.numbered(lab().db, validation))
+def method_validation(validation: int) -> str:
+    found = method_validations.numbered(lab().db, validation)
+    page = validation_report(lab(), found)
+    return framed(f"Method validation {validation}", page, _about_calibration(found.result.digest))
 
 
 @pages.post("/validations/sign")
@@ -83,10 +113,15 @@ def approve(digest: str) -> ResponseReturnValue:
     waive = set(request.form.getlist("waive")) & {WAIVABLE, CONTROL_WAIVER}
     instrument = request.form.get("instrument") or None
     fits = activate(lab(), data, digest, name, signature(), waive, instrument)
+    in_the_way = obstacles(lab(), name, now(), instrument)
     windows = "; ".join(f"{fit.specification.code} {fit.window}" for fit in fits)
-    remarks = (*reach_of(lab(), name, instrument), *obstacles(lab(), name, now(), instrument))
-    message = " ".join([f"Approved and active. PASS windows: {windows}.", *remarks])
-    return done(message, "calibrations.calibration", digest=digest)
+    start = (
+        ["Approved, but not yet ready.", *in_the_way]
+        if in_the_way
+        else [f"Approved and active. PASS windows: {windows}."]
+    )
+    message = " ".join([*start, *reach_of(lab(), name, instrument)])
+    return done(message, "calibrations.calibration", "caution" if in_the_way else "plain", digest=digest)
 
 
 @pages.get("/checks")
@@ -107,7 +142,13 @@ def check_now() -> ResponseReturnValue:
 @pages.get("/checks/<int:check>")
 @needs(Permission.VIEW)
 def check_report(check: int) -> str:
-    return render_check(checks.check(lab().db, check), lab().letterhead())
+    found = checks.check(lab().db, check)
+    links = {}
+    for pair in found.pairs:
+        if pair.measurements and (place := batches.place_of(lab().db, pair.measurements[0])):
+            links[pair.name] = url_for("batches.batch", test=place.test)
+    about = [("All checks", url_for("calibrations.check_history")), *_about_calibration(found.digest)]
+    return framed(f"Check {check}", render_check(found, lab().letterhead(), links), about)
 
 
 @pages.post("/checks/lift")
@@ -115,6 +156,19 @@ def check_report(check: int) -> str:
 def lift() -> ResponseReturnValue:
     lifted = lift_suspension(lab(), request.form.get("name", ""), signature(), request.form.get("instrument"))
     return done(f"Signed. {lift_message(lifted)}", "calibrations.check_history")
+
+
+def _about_calibration(digest: str) -> list[Link]:
+    links = []
+    if plan := plans.plan_that_built(lab().db, digest):
+        links.append((f"Plan {plan}", url_for("plans.overview", plan=plan)))
+    if calibrations.submitter(lab().db, digest):
+        links.append((f"Calibration {digest[:12]}", url_for("calibrations.calibration", digest=digest)))
+    return links
+
+
+def _built_or_stored(digest: str) -> Calibration:
+    return lab().calibration(digest) if plans.plan_that_built(lab().db, digest) else _stored(digest)
 
 
 def _stored(digest: str) -> Calibration:

@@ -5,11 +5,19 @@ import time
 from flask import Blueprint, g, redirect, render_template, request, session
 from flask.typing import ResponseReturnValue
 
-from qcdaemon.console.access import done, lab, needs, own_path, signature
-from qcdaemon.lab.users.accounts import add_account, change_account, change_own_password, sign_in, sign_out
+from qcdaemon.console.access import chosen, done, lab, needs, signature
+from qcdaemon.console.forms import own_path
+from qcdaemon.lab.users.accounts import (
+    add_account,
+    change_account,
+    change_own_password,
+    changes_text,
+    sign_in,
+    sign_out,
+)
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.errors import Refusal
+from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.system import now
 from qcdaemon.store import accounts
 
@@ -19,17 +27,20 @@ pages = Blueprint("users", __name__)
 @pages.get("/sign-in")
 @needs(None)
 def sign_in_form() -> str:
-    return render_template("console/sign_in.html.j2", has_accounts=bool(accounts.every(lab().db)))
+    return render_template(
+        "console/sign_in.html.j2", has_accounts=accounts.exist(lab().db), tried=session.pop("tried", "")
+    )
 
 
 @pages.post("/sign-in")
 @needs(None)
 def enter() -> ResponseReturnValue:
     form = request.form
+    session["tried"] = form.get("user", "")[:64]
     token = sign_in(lab(), form.get("user", ""), form.get("password", ""), now(), request.remote_addr or "")
     sign_out(lab(), session.get("token", ""))
     session.clear()
-    session.update(token=token, active=time.time())
+    session.update(token=token, user=form["user"].strip().lower(), active=time.time())
     return redirect(own_path(form.get("next", "")), 303)
 
 
@@ -61,19 +72,31 @@ def change_password() -> ResponseReturnValue:
 @needs(Permission.KEEP_ACCOUNTS)
 def add() -> ResponseReturnValue:
     form = request.form
-    role = _role() or Role.VIEWER
-    add_account(lab(), form.get("user", ""), form.get("name", ""), role, form.get("new_password", ""), signature())
-    return done("The account is added.", "users.own_account")
+    user, role = form.get("user", ""), _role()
+    add_account(lab(), user, form.get("name", ""), role, form.get("new_password", ""), signature())
+    return done(f"Signed. The account {user} is added, as {role}.", "users.own_account")
+
+
+@pages.get("/accounts/<user>")
+@needs(Permission.KEEP_ACCOUNTS)
+def other_account(user: str) -> str:
+    if not (other := accounts.every(lab().db).get(user)):
+        raise NotFound("there is no such account.")
+    return render_template("console/other_account.html.j2", other=other)
 
 
 @pages.post("/account/change")
 @needs(Permission.KEEP_ACCOUNTS)
 def change() -> ResponseReturnValue:
     form = request.form
+    user = chosen("user", "an account")
     enabled = {"enabled": True, "disabled": False}.get(form.get("state", ""))
-    change_account(lab(), form.get("user", ""), signature(), _role(), enabled, form.get("new_password") or None)
-    return done("The account is changed.", "users.own_account")
+    role = form.get("role", type=Role)
+    changes = change_account(lab(), user, signature(), role, enabled, form.get("new_password") or None)
+    return done(f"Signed. {changes_text(user, changes)}", "users.own_account")
 
 
-def _role() -> Role | None:
-    return request.form.get("role", type=Role)
+def _role() -> Role:
+    if role := request.form.get("role", type=Role):
+        return role
+    raise Refusal("choose a role.")

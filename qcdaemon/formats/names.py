@@ -6,6 +6,7 @@ from functools import lru_cache
 from qcdaemon.records.batches import SampleName
 from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.plans import PLAN, STANDARD, planned_name
 from qcdaemon.records.spectra import id_key
 
 DEFAULT_PATTERN = "{product}_{batch}_{sample}"
@@ -15,6 +16,7 @@ _FIELDS = {"{product}": r"(?P<product>[^_]+?)", "{batch}": r"(?P<batch>.+)", "{s
 
 LOT = re.compile(r"[^_/\\]{1,60}")
 _CONTROL = re.compile(rf"{CONTROL}_({LOT.pattern})(?:_ *([0-9]{{1,9}}))?", re.IGNORECASE)
+_PLANNED = re.compile(rf"{PLAN} ?([0-9]{{1,6}})[-_ ]([0-9]{{1,4}})(?:_[0-9]{{1,3}})?", re.IGNORECASE)
 _INSTRUMENT_TEST = re.compile(r"poly[ _-]?styr|^(ps|ovp|oq|pq)(?![a-z])", re.IGNORECASE)
 
 
@@ -30,7 +32,9 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
 
 
 def read_name(sample_id: str, pattern: str, product: str | None = None) -> SampleName | None:
-    """None if the id does not fit; `product` is used where the pattern has none. A control has its own."""
+    """None if the id does not fit; `product` serves where the pattern has none. Controls and plans have theirs."""
+    if planned := planned_id(sample_id):
+        return SampleName(STANDARD, planned, 1)
     if (control := _CONTROL.fullmatch(sample_id.strip())) and control[1].strip():
         return SampleName(CONTROL, control[1].strip(), int(control[2] or 1))
     found = compile_pattern(pattern).fullmatch(sample_id.strip()) if len(sample_id) <= MAX_LENGTH else None
@@ -41,6 +45,12 @@ def read_name(sample_id: str, pattern: str, product: str | None = None) -> Sampl
         fields.get("product", product or "").strip(), fields["batch"].strip(), int(fields.get("sample", 1))
     )
     return name if name.product and name.batch else None
+
+
+def planned_id(sample_id: str) -> str | None:
+    """As a plan spells it: `plan1_7_1` is PLAN1-07."""
+    found = _PLANNED.fullmatch(sample_id.strip())
+    return planned_name(int(found[1]), int(found[2])) if found else None
 
 
 def names_an_instrument_test(sample_id: str) -> bool:

@@ -40,6 +40,7 @@ RESULTS = {
 }
 
 # History commands that leave the spectrum as it was. Any other counts as processing.
+COUNTER = re.compile(r"\.\d+$")
 _HARMLESS = re.compile(
     r"Measure|Save|Info|Quant|Library|QuickCompare|QualityTest|PeakPick|Integrat|Ident|Print|Plot|Sign|Unload"
 )
@@ -53,7 +54,7 @@ Parameters = dict[str, Any]
 
 def without_counter(name: str) -> str:
     """A file's sample id: OPUS numbers repeats `.0`, `.1`, `.001` and so on."""
-    return re.sub(r"\.\d+$", "", PurePath(name).name)
+    return COUNTER.sub("", PurePath(name).name)
 
 
 def read_opus(data: bytes, name: str) -> Spectrum:

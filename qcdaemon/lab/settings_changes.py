@@ -72,7 +72,7 @@ def _announce_waiting(lab: Lab) -> None:
         title=f"{counted(len(found), 'setting')} changed in the file",
         tone=Tone.CAUTION,
         summary="The old values stay in force until QA signs the difference.",
-        next_step="Sign it on the Settings page or with `qcdaemon settings approve`, or have the file put back.",
+        next_step="Have QA approve the settings, or have the file put back.",
         listings=(listing(found),),
     )
     notices.add(lab.db, _WAITING, notice)

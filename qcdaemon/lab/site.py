@@ -8,11 +8,13 @@ from typing import Self
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.config import Instrument, Settings, load_settings
+from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.settings_in_force import in_force
 from qcdaemon.quality.grounds import CLOCK_TOLERANCE
 from qcdaemon.records.batches import Reading, Test
 from qcdaemon.records.ids import contains_id, plain_id
 from qcdaemon.records.reports import Letterhead
+from qcdaemon.records.spectra import id_key
 from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import files
 from qcdaemon.store.database import Database
@@ -66,6 +68,16 @@ class Lab:
         """The key of the one product whose code is in the text, if there is just one."""
         named = [key for key in self.settings.specifications if contains_id(plain_id(text), plain_id(key))]
         return named[0] if len(named) == 1 else None
+
+    def batch_words(self, text: str) -> str:
+        """For a search: a file's name, or a sample's, stands for its product and batch."""
+        words = []
+        for word in text.split():
+            names = (instrument.read_name(without_counter(word)) for instrument in self.settings.instrument)
+            name = next((name for name in names if name and self.settings.specification(name.product)), None)
+            is_whole_name = name and id_key(name.product) in id_key(word)
+            words.append(f"{name.product} {name.batch}" if name and is_whole_name else word)
+        return " ".join(words)
 
     def link_to(self, test: Test, revision: int) -> str:
         """For a mail: the batch's page in the console, or else its report's file."""

@@ -32,7 +32,7 @@ def product_gates(
     try:
         factor = float(limits.factor(validation.unit, specification.dilution))
     except Refusal as refusal:
-        remedy = "Calibrate with a --unit that converts to the label claim's."
+        remedy = "Calibrate in a unit that converts to the label claim's."
         return [permutation, Gate("range", False, f"The unit {refusal}", remedy)]
     low, high = float(limits.low) / factor, float(limits.high) / factor
     uncertainty = validation.uncertainty.at((low + high) / 2) * factor
@@ -117,8 +117,8 @@ def _guards(trials: GuardTrials, factor: float, uncertainty: float, width: float
         move <= most,
         f"A foreign band at {trials.position:.0f} moves the result by {move:.3g} {unit} before it is flagged; "
         f"at most {most:.3g} is allowed.",
-        "Blanks or dirty spectra among the standards disarm the guards. `qcdaemon calibrate --from` builds it again "
-        "without them; if that does not help, measure more standards, with more scans.",
+        "Blanks or dirty spectra among the standards disarm the guards. Build it again from its own data, "
+        "which leaves them out; if that does not help, measure more standards, with more scans.",
     )
 
 
@@ -187,7 +187,7 @@ def _specificity(
         )
         remedy = (
             f"Add {MIN_CHALLENGES} or more samples with normal excipients and iron from 80% to 120% of the limits' "
-            "middle, with the split `challenge`, or in a signed method validation."
+            "middle, as challenge rows, or in a signed method validation."
         )
         return Gate(WAIVABLE, False, f"There are {count} challenge samples{span}.", remedy)
     faults = []

@@ -121,7 +121,9 @@ def odd_readings(samples: Iterable[Sample], is_too_early: Callable[[Reading], bo
                 text = f"{reading.file} records a time over two hours after it arrived. Check the clock."
                 yield Ground(Cause.TIME, f"time {which}", text)
             elif is_too_early(reading):
-                text = f"{reading.file} is new, but records a time before `since`. Check the instrument's clock."
+                text = (
+                    f"{reading.file} is new, but records a time before the since setting. Check the instrument's clock."
+                )
                 yield Ground(Cause.TIME, f"time {which}", text)
 
 

@@ -186,8 +186,6 @@ def _batch_findings(evidence: Evidence, samples: Sequence[Sample]) -> Iterator[_
 
 
 def _doubt_step(doubt: Doubt) -> str:
-    if doubt.ground.cause is Cause.HELD_FILE:
-        return "Fix the held file that names this batch."
     if doubt.ground.cause is Cause.OTHER_TEST:
         return "Bring the batch's other test to its outcome."
     if doubt.ground.needs_investigation:
@@ -218,11 +216,20 @@ def _result(
 
 
 def _next_step(worst: _Finding, evidence: Evidence) -> str:
+    method = methods_of(evidence.references)
     if evidence.settled and evidence.failing_references:
         method = capitalised(methods_of(evidence.failing_references))
         return f"{method} has confirmed the OOS: the batch must not be released."
+    if worst.verdict is Verdict.OOS:
+        is_from_reference = worst.result in evidence.references
+        if evidence.references and not evidence.settled and not is_from_reference:
+            where = "outside the limits too" if evidence.failing_references else "inside the limits"
+            return f"Its {method} result is {where}. Hold the batch and finish the investigation; QA then settles it."
+        return _NEXT_STEPS[Verdict.OOS]
+    if any(doubt.ground.cause is Cause.HELD_FILE for doubt in evidence.doubts):
+        return "Fix the held file that names this batch."  # which may be the missing spectrum
     if worst.verdict in (Verdict.CONFIRM, Verdict.INVALID) and evidence.references and not evidence.settled:
-        return f"Have the batch settled by its {methods_of(evidence.references)} result."
+        return f"Have the batch settled by its {method} result."
     return worst.step or _NEXT_STEPS[worst.verdict]
 
 

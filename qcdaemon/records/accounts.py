@@ -27,6 +27,10 @@ class Account:
     must_change_password: bool = False  # an admin set it
     small_lab: bool = False  # the site's setting, while they are signed in
 
+    @property
+    def state(self) -> str:
+        return "enabled" if self.enabled else "disabled"
+
 
 @dataclass(frozen=True)
 class Signature:

@@ -10,8 +10,9 @@ from enum import StrEnum
 from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.checks import CalibrationStatus
 from qcdaemon.records.controls import CONTROL, Proof, Spectrometer
+from qcdaemon.records.plans import STANDARD
 from qcdaemon.records.references import AAS
-from qcdaemon.records.spectra import Prediction, id_key, serial_of
+from qcdaemon.records.spectra import Prediction, id_key, serial_of, time_of
 
 
 class Verdict(StrEnum):
@@ -60,6 +61,19 @@ class SampleName:
     def is_control(self) -> bool:
         """Its `batch` is then the lot."""
         return id_key(self.product) == CONTROL
+
+    @property
+    def is_standard(self) -> bool:
+        """Its `batch` is then its name in its plan."""
+        return self.product == STANDARD
+
+    def is_same_kind(self, other: SampleName) -> bool:
+        """Both are controls, or both standards. A slip between two such is fixed by renaming the file."""
+        return (self.is_control and other.is_control) or (self.is_standard and other.is_standard)
+
+    @property
+    def text(self) -> str:
+        return self.batch if self.is_standard else f"{self.product} {self.batch}"
 
 
 @dataclass(frozen=True)
@@ -309,3 +323,7 @@ class Hold:
     product: str | None  # None where the name's product is unknown, and so might be any
     batch: str | None
     entry: int
+
+    @property
+    def acquired(self) -> datetime | None:
+        return time_of(self.measurement) if self.measurement else None

@@ -7,7 +7,11 @@ from contextlib import contextmanager
 
 
 class Refusal(ValueError):
-    """What was asked cannot be done; the message is written for the user."""
+    """What was asked cannot be done; the message is written for the user. Only the command line shows the `hint`."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.hint = hint
 
     @property
     def sentence(self) -> str:
@@ -37,7 +41,7 @@ def about(name: object) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise type(refusal)(f"{name}: {refusal}") from None
+        raise type(refusal)(f"{name}: {refusal}", refusal.hint) from None
 
 
 def is_expected(error: BaseException) -> bool:

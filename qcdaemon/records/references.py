@@ -52,6 +52,8 @@ class RowOutcome:
     skip: Skip | None = None
     cells: str = ""  # as typed, if there is no assay
     is_empty: bool = False  # it has no result, not even a word
+    makes_oos: bool = False
+    lacks_spectra: bool = False
 
     @property
     def needs_attention(self) -> bool:

@@ -58,6 +58,7 @@ class BatchReport:
     runs: tuple[Run, ...]  # that vouch for its spectra
     residuals: Residuals | None
     doubts: tuple[Doubt, ...]
+    next_step: str
 
 
 class Topic(StrEnum):

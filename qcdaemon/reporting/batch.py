@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from qcdaemon.quality.limits import Limits, limits_of
-from qcdaemon.records.batches import BatchLine, Result, Use, Verdict
+from qcdaemon.quality.limits import limits_of
+from qcdaemon.records.batches import BatchLine, Use
 from qcdaemon.records.calibrations import Estimate
 from qcdaemon.records.controls import ProofKind
 from qcdaemon.records.reports import BatchReport, Letterhead, Residuals
 from qcdaemon.records.spectra import Flag, Prediction
 from qcdaemon.reporting.rendering import fixed, render
 from qcdaemon.reporting.svg import Chart, span
+from qcdaemon.reporting.trends import Point, trend_chart
 
 _FARTHEST = 1000  # times the limit
 
@@ -45,7 +46,9 @@ def render_report(report: BatchReport, letterhead: Letterhead) -> str:
     trained = [estimate for estimate in report.validation.estimates if estimate.standard.split == "train"]
     influence = influence_chart(trained, [reading.prediction for reading in report.readings])
     result = report.revision.judgement.result
-    trend = trend_chart(report.recent, context["limits"], result) if report.recent else None
+    limits = context["limits"]
+    recent = [Point(line, limits) for line in reversed(report.recent) if line.result and line.unit == limits.unit]
+    trend = trend_chart(recent, limits, result) if report.recent else None
     residuals = _residual_chart(report.residuals) if report.residuals else None
     spectra = _spectra_chart(report)
     return render(
@@ -69,23 +72,6 @@ def influence_chart(calibration: Sequence[Estimate], own: Sequence[Prediction] =
     for style, mark in (("faint", "dot"), ("own", "dot"), ("bad", "triangle")):
         chart.points(x[kinds == style], y[kinds == style], style, mark)
     return chart.level(0, "limit").upright(0)
-
-
-def trend_chart(latest_first: Sequence[BatchLine], limits: Limits, own: Result | None = None) -> Markup:
-    lines = [line for line in reversed(latest_first) if line.result and line.unit == limits.unit]
-    values = np.array([float(line.result or 0) for line in lines])
-    last = len(lines) if own else max(len(lines) - 1, 1)
-    shown = np.append(values, own.value if own else limits.middle)
-    reach = np.clip(shown, limits.middle - 2 * limits.width, limits.middle + 2 * limits.width)
-    y = span(reach, [float(limits.low), float(limits.high)], pad=0.15)
-    chart = Chart("Recent results", "Batch", span([0, last]), f"Result, {limits.unit}", y)
-    names = [line.batch for line in lines] + (["this"] if own else [])
-    chart.x_ticks([(at, names[at][-10:]) for at in sorted({0, (len(names) - 1) // 2, len(names) - 1}) if names])
-    chart.level(float(limits.low), str(limits.low)).level(float(limits.high), str(limits.high))
-    at, passed = np.arange(len(lines)), np.array([line.verdict is Verdict.PASS for line in lines], dtype=bool)
-    chart.line(at, values, "faint").points(at[passed], values[passed], "plain")
-    chart.points(at[~passed], values[~passed], "bad", "triangle")
-    return (chart.points([last], [own.value], "own", "square") if own else chart).svg()
 
 
 def _spectra_chart(report: BatchReport) -> Markup:

@@ -1,6 +1,6 @@
 """The check report and the record of an upload, each with the notice that carries it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +9,7 @@ from markupsafe import Markup
 from qcdaemon.records.checks import Check, Outcome, Suspension
 from qcdaemon.records.references import Upload
 from qcdaemon.records.reports import Audience, Letterhead, Listing, Notice, Tone
-from qcdaemon.records.words import counted
+from qcdaemon.records.words import counted, some
 from qcdaemon.reporting.controls import at_risk_listing
 from qcdaemon.reporting.rendering import render
 from qcdaemon.reporting.svg import Chart, span
@@ -56,9 +56,17 @@ def check_notice(check: Check) -> Notice:
     )
 
 
-def render_check(check: Check, letterhead: Letterhead) -> str:
+def render_check(check: Check, letterhead: Letterhead, links: Mapping[str, str] | None = None) -> str:
+    """`links` are the addresses of the pairs' batches, by the pairs' names."""
     charts = (_bland_altman(check), _control_chart(check)) if check.pairs else None
-    return render("check.html.j2", check=check, notice=check_notice(check), charts=charts, letterhead=letterhead)
+    return render(
+        "check.html.j2",
+        check=check,
+        notice=check_notice(check),
+        charts=charts,
+        letterhead=letterhead,
+        links=links or {},
+    )
 
 
 def upload_notice(upload: Upload) -> Notice:
@@ -66,6 +74,10 @@ def upload_notice(upload: Upload) -> Notice:
     rows = tuple((str(r.line), r.name, f"{r.fate.capitalize()}. {r.note}") for r in upload.rows if r.needs_attention)
     held = f", of which {counts['held']} held for a person" if counts["held"] else ""
     summary = f"{counts['accepted']} accepted, {counts['skipped']} skipped, {counts['refused']} refused{held}."
+    if failing := [row.name for row in upload.rows if row.makes_oos]:
+        summary += f" Outside the limits: {some(failing)}."
+    if unmatched := [row.name for row in upload.rows if row.lacks_spectra]:
+        summary += f" With no spectra: {some(unmatched)}."
     notice = Notice("IMPORTED", f"AAS file {upload.file}", Tone.PLAIN, summary)
     if not rows:
         return notice

@@ -74,14 +74,14 @@ def _joined(items: tuple[object, ...]) -> str:
     return " | ".join(map(str, items))
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 # By exact type, since an export has a million cells. Whole numbers and None are written as they are.
 _FOR_CSV: dict[type, Callable[[Any], str]] = {
-    str: _inert,
-    tuple: lambda items: _inert(_joined(items)),
+    str: inert,
+    tuple: lambda items: inert(_joined(items)),
     bool: lambda flag: "true" if flag else "false",
     datetime: _text,
     Decimal: _text,

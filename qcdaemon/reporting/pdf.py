@@ -11,7 +11,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.reporting.rendering import asset
 
 MOST_SECONDS = 20
-NOT_INSTALLED = "PDF needs an optional extra. Install qcdaemon[pdf] with pip, or run `PDF=1 deploy/install.sh`."
+NOT_INSTALLED = "PDF needs an optional extra. Have IT install qcdaemon[pdf], as the manual describes."
 _DRAWING = Path(__file__).with_name("pdf_drawing.py")
 _PHONE_LAYOUT = b"@media (max-width: 620px)"
 
@@ -35,7 +35,10 @@ def as_pdf(page: bytes) -> bytes:
         raise Refusal(f"the PDF was not drawn within {MOST_SECONDS} s. Use the HTML report, or try again.") from None
     if drawn.returncode or not drawn.stdout.startswith(b"%PDF"):
         cause = drawn.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {drawn.returncode}"
-        raise Refusal(f"the PDF could not be drawn ({cause[:200]}). Use the HTML report, and run `qcdaemon doctor`.")
+        raise Refusal(
+            f"the PDF could not be drawn ({cause[:200]}). Use the HTML report, and tell IT.",
+            hint="Run `qcdaemon doctor`.",
+        )
     return drawn.stdout
 
 

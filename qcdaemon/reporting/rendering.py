@@ -14,7 +14,7 @@ from markupsafe import Markup
 from qcdaemon.quality.limits import Limits
 from qcdaemon.records import VERSION
 from qcdaemon.records.batches import Result, Verdict
-from qcdaemon.records.words import counted
+from qcdaemon.records.words import capitalised, counted, some
 from qcdaemon.reporting.paths import report_path
 
 _TONES = {
@@ -77,7 +77,7 @@ def configure(env: Environment) -> Environment:
     env.trim_blocks = env.lstrip_blocks = True
     env.undefined = StrictUndefined
     env.filters |= {"fixed": fixed, "significant": significant, "rounded_up": rounded_up, "local": _local}
-    env.filters |= {"tone": _TONES.get, "counted": counted}
+    env.filters |= {"tone": _TONES.get, "counted": counted, "some": some, "capitalised": capitalised}
     env.globals |= {
         "version": VERSION,
         "asset": asset,

@@ -10,8 +10,16 @@ from numpy.typing import ArrayLike
 
 WIDTH, HEIGHT = 400, 250
 _LEFT, _RIGHT, _TOP, _BOTTOM = 54, 388, 8, 210
+_LETTER_WIDTH = 7
 _MOST_POINTS = 400
-_MARKS = {"dot": "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0", "triangle": "m0-4l4 7h-8z", "square": "m-3-3h6v6h-6z"}
+_MARKS = {
+    "dot": "m-3 0a3 3 0 1 0 6 0a3 3 0 1 0-6 0",
+    "triangle": "m0-4l4 7h-8z",
+    "square": "m-3-3h6v6h-6z",
+    "diamond": "m0-4l4 4l-4 4l-4-4z",
+    "above": "m0-6l4 5h-3v8h-2v-8h-3z",
+    "below": "m0 6l4-5h-3v-8h-2v8h-3z",
+}
 
 
 def span(*values: ArrayLike, pad: float = 0.08) -> tuple[float, float]:
@@ -59,11 +67,31 @@ class Chart:
         self._parts.append(f'<path class="mark {style}" d="{path}"/>')
         return self
 
-    def level(self, y: float, label: str = "", style: str = "limit") -> Self:
-        self.line(self._x, (y, y), style)
-        for left, top in self._pixels([self._x[0]], [y]):
-            self._parts.append(_text(left + 3, top - 4, label, "start"))
+    def point(self, x: float, y: float, style: str, mark: str, value: str, title: str, link: str = "") -> Self:
+        """One that can be asked what it is. Beyond the y range it is an arrow, with its `value` beside it."""
+        ((left, top),) = self._pixels([x], [y], 0)
+        beside = ""
+        if not self._y[0] <= y <= self._y[1]:
+            mark = "above" if y > self._y[1] else "below"
+            beside = _text(left - 6, top + (8 if mark == "above" else -3), value, "end")
+        shape = (
+            f'<title>{escape(title)}</title><path class="mark {style}" d="M{left:g} {top:g}{_MARKS[mark]}"/>{beside}'
+        )
+        if link:
+            target = f'<circle class="target" cx="{left:g}" cy="{top:g}" r="7"/>'
+            self._parts.append(f'<a href="{escape(link)}">{shape}{target}</a>')
+        else:
+            self._parts.append(f"<g>{shape}</g>")
         return self
+
+    def label(self, x: float, y: float, text: str, anchor: str = "start") -> Self:
+        """Just above that place."""
+        for left, top in self._pixels([x], [y]):
+            self._parts.append(_text(left + (3 if anchor == "start" else -3), top - 4, text, anchor))
+        return self
+
+    def level(self, y: float, label: str = "", style: str = "limit") -> Self:
+        return self.line(self._x, (y, y), style).label(self._x[0], y, label)
 
     def upright(self, x: float, style: str = "limit") -> Self:
         return self.line((x, x), self._y, style)
@@ -75,13 +103,15 @@ class Chart:
             frame += [f'<path class="grid" d="M{_LEFT} {top}H{_RIGHT}"/>', _text(_LEFT - 5, top + 4, label, "end")]
         for value, label in self._x_ticks:
             left = self._pixels([value], [self._y[0]])[0][0]
-            frame += [f'<path class="axis" d="M{left} {_BOTTOM}v4"/>', _text(left, _BOTTOM + 17, label, "middle")]
+            anchor = "end" if left + _LETTER_WIDTH * len(label) / 2 > WIDTH else "middle"
+            frame += [f'<path class="axis" d="M{left} {_BOTTOM}v4"/>', _text(left, _BOTTOM + 17, label, anchor)]
         frame += [
             f'<path class="axis" d="M{_LEFT} {_BOTTOM}H{_RIGHT}"/>',
             _text((_LEFT + _RIGHT) / 2, HEIGHT - 5, self._x_label, "middle"),
             f'<g transform="rotate(-90)">{_text(-(_TOP + _BOTTOM) / 2, 11, self._y_label, "middle")}</g>',
         ]
-        opening = f'<svg class="chart" viewBox="0 0 {WIDTH} {HEIGHT}" role="img" aria-label="{escape(self._title)}">'
+        role = "group" if any(part.startswith("<a ") for part in self._parts) else "img"  # an image has no links
+        opening = f'<svg class="chart" viewBox="0 0 {WIDTH} {HEIGHT}" role="{role}" aria-label="{escape(self._title)}">'
         return Markup("".join([opening, *frame, *self._parts, "</svg>"]))
 
     def _pixels(self, x: ArrayLike, y: ArrayLike, decimals: int = 1) -> list[tuple[float, float]]:

@@ -41,8 +41,9 @@ def render_validation(
     digest: str,
     gates: dict[str, list[Gate]],
     origin: Origin,
+    state: str = "",
 ) -> str:
-    """`gates` is by product; those that need no product are under the empty name."""
+    """`gates` is by product; those that need no product are under the empty name. `state` replaces the next step."""
     samples = _samples(validation.estimates)
     spread = [np.var(sample.values, ddof=1) for sample in samples if len(sample.values) > 1]
     return render(
@@ -52,6 +53,7 @@ def render_validation(
         digest=digest,
         gates=gates,
         origin=origin,
+        state=state,
         every_sample=samples,
         passed=all(gate.passed for group in gates.values() for gate in group),
         challenges=sorted((s for s in samples if s.standard.split == "challenge"), key=lambda s: s.standard.value),

@@ -69,7 +69,7 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
             replay = partial(_replay, lab, activation.digest)
             where = f" for {activation.instrument}" if activation.instrument else ""
             yield _tried(f"calibration {activation.name}{where}", "It reproduces its known answers.", "", replay)
-        if settings.console and not accounts.every(lab.db):
+        if settings.console and not accounts.exist(lab.db):
             yield Finding("console", False, "Nobody can sign in. Run `qcdaemon user add NAME --role admin`.")
         if mail:
             notice = Notice(

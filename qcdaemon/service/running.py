@@ -3,7 +3,9 @@
 import logging
 import sqlite3
 import time
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -18,6 +20,7 @@ from qcdaemon.lab.outgoing.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal, is_disk_error
 from qcdaemon.records.system import now
+from qcdaemon.service.building import build_requested
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.journal import notify
 from qcdaemon.service.schedule import back_up_if_due, run_due
@@ -59,8 +62,10 @@ class Service:
         self._config, self._config_stamp = config, _stamp(config)
         self.settings = load_settings(config)
         self.ready, self.console_is_up, self._stopping, self._not_scoring = Event(), Event(), Event(), Event()
+        work: dict[str, Callable[[Lab], Steps]]
         work = {"scoring": self._score, "publishing": self._publish, "mail": self._send, "console": self._host}
         work |= {"LIMS delivery": self._hand_on, "backup": self._back_up, "monitoring": self._monitor}
+        work["building"] = partial(build_requested, config=config)
         self._workers = {
             name: Worker(name, steps, lambda: self.settings, self._stopping, name != "console")
             for name, steps in work.items()

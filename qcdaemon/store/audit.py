@@ -1,13 +1,15 @@
 """The audit trail and the history of the settings."""
 
 import json
-import re
 from datetime import datetime
 
+from qcdaemon.records.errors import NotFound
 from qcdaemon.records.reports import AuditEntry
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.yearly_review import SettingsVersion
+from qcdaemon.store import accounts
 from qcdaemon.store.database import SERVICE, Database, from_row
+from qcdaemon.store.searching import all_of, contains, without_accents, words_of
 
 
 def add_settings(db: Database, text: str) -> None:
@@ -19,11 +21,24 @@ def last_settings(db: Database) -> str | None:
 
 
 def entries(db: Database, words: str = "", before: int | None = None, limit: int = -1) -> list[AuditEntry]:
-    """Latest first. The words may be, in any letter case, in who acted, what they did, to what, or the detail."""
-    pattern = "%" + re.sub(r"([%_\\])", r"\\\1", words) + "%"
-    sql = r"""SELECT * FROM audit WHERE id < ? AND actor || ' ' || action || ' ' || subject || ' ' || detail
-              LIKE ? ESCAPE '\' ORDER BY id DESC LIMIT ?"""
-    return [from_row(AuditEntry, row) for row in db.rows(sql, before or 2**62, pattern, limit)]
+    """Latest first. Each word may be in who acted or their full name, what they did, to what, or the detail."""
+    names = {user: without_accents(account.name) for user, account in accounts.every(db).items()}
+    conditions = []
+    for word in words_of(words):
+        sql, values = contains("actor || ' ' || action || ' ' || subject || ' ' || detail", word)
+        users = [user for user, name in names.items() if without_accents(word) in name]
+        conditions.append((f"actor IN (SELECT value FROM json_each(?)) OR {sql}", [json.dumps(users), *values]))
+    sql, values = all_of(conditions)
+    rows = db.rows(
+        f"SELECT * FROM audit WHERE id < ? AND {sql} ORDER BY id DESC LIMIT ?", before or 2**62, *values, limit
+    )
+    return [from_row(AuditEntry, row) for row in rows]
+
+
+def entry(db: Database, number: int) -> AuditEntry:
+    if row := db.row("SELECT * FROM audit WHERE id = ?", number):
+        return from_row(AuditEntry, row)
+    raise NotFound("there is no such entry.")
 
 
 def settings_versions(db: Database) -> list[SettingsVersion]:

@@ -25,13 +25,15 @@ from qcdaemon.records.spectra import Prediction, id_key
 from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations, format3
 from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, to_json
+from qcdaemon.store.searching import Condition, all_of, contains_all
+from qcdaemon.store.signatures import IS_REVIEW
 
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
 CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
 EVER_OOS = "EXISTS (SELECT 1 FROM judgement WHERE test = t.id AND verdict = 'OOS')"
 # A review holds until the verdict or the result changes, even if it later changes back. `j` is the latest judgement.
-AWAITS_REVIEW = """j.revision > 0 AND NOT EXISTS (
-    SELECT 1 FROM signature s WHERE s.test = t.id AND s.meaning GLOB 'reviewed it as *' AND NOT EXISTS (
+AWAITS_REVIEW = f"""j.revision > 0 AND NOT EXISTS (
+    SELECT 1 FROM signature s WHERE s.test = t.id AND {IS_REVIEW} AND NOT EXISTS (
         SELECT 1 FROM judgement since WHERE since.test = t.id AND since.revision >= s.revision
         AND (since.verdict != j.verdict OR since.result IS NOT j.result OR since.unit != j.unit)))"""
 # Within its batch, as `tests_of` orders them. This is the number that people see.
@@ -55,7 +57,7 @@ class Search:
     start: datetime | None = None
     end: datetime | None = None  # exclusive
     unsettled: bool = False
-    batch: str = ""  # whole, where `text` is any part
+    batch: str = ""  # whole, where each word of `text` is any part
     ever_oos: bool = False
     awaits_review: bool = False
 
@@ -84,7 +86,7 @@ def require_tests(db: Database, product: str, batch: str) -> list[Test]:
     """By the names that a user typed."""
     if tests := tests_of(db, id_key(product), id_key(batch)):
         return tests
-    raise NotFound(f"there is no batch {product} {batch}. `qcdaemon batches` lists them.")
+    raise NotFound(f"there is no batch {product} {batch}.", hint="`qcdaemon batches` lists them.")
 
 
 def one_test(db: Database, product: str, batch: str, ordinal: int | None) -> Test:
@@ -111,8 +113,8 @@ def readings_measured(db: Database, after: datetime | None, until: datetime | No
 
 
 def latest_tests(db: Database, count: int) -> list[Test]:
-    """By the arrival of their latest spectrum."""
-    rows = db.rows(f"SELECT test FROM result r WHERE {CURRENT_RESULT} ORDER BY id DESC LIMIT ?", 20 * count)
+    """By the arrival of their latest file, so that scoring an old one again does not make it new."""
+    rows = db.rows(f"SELECT test FROM result r WHERE {CURRENT_RESULT} ORDER BY file DESC LIMIT ?", 20 * count)
     return [test(db, number) for number in list(dict.fromkeys(row[0] for row in rows))[:count]]
 
 
@@ -314,7 +316,6 @@ def revision(db: Database, number: int) -> Revision:
 def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> list[BatchLine]:
     """Latest first."""
     conditions = {
-        "instr(t.product || ' ' || t.batch, ?)": id_key(search.text),
         "t.batch = ?": id_key(search.batch),
         "t.product = ?": id_key(search.product),
         "j.verdict = ?": search.verdict.upper(),
@@ -324,11 +325,18 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
         f"{EVER_OOS} = ?": search.ever_oos,
         f"({AWAITS_REVIEW}) = ?": search.awaits_review,
     }
-    given = {condition: value for condition, value in conditions.items() if value}
+    given: list[Condition] = [(condition, [value]) for condition, value in conditions.items() if value]
+    where, values = all_of([*given, contains_all("t.product || ' ' || t.batch", id_key(search.text))])
     sql = f"""SELECT t.id, j.code, t.label, t.opened, j.verdict, j.result, j.unit, j.spectra, j.revision, j.doubts
               FROM test t CROSS JOIN judgement j ON j.test = t.id AND {CURRENT_JUDGEMENT}
-              WHERE {" AND ".join(given) or "1"} ORDER BY t.opened DESC, t.id DESC LIMIT ? OFFSET ?"""
-    return [_line(*row) for row in db.rows(sql, *given.values(), limit, offset)]
+              WHERE {where} ORDER BY t.opened DESC, t.id DESC LIMIT ? OFFSET ?"""
+    return [_line(*row) for row in db.rows(sql, *values, limit, offset)]
+
+
+def specifications_of(db: Database, tests: Iterable[int]) -> dict[int, Specification]:
+    """That each test is judged by now."""
+    sql = f"{_TESTS} WHERE t.id IN (SELECT value FROM json_each(?)) AND {_LATEST_TERMS}"
+    return {row["id"]: stored_specification(row["specification"]) for row in db.rows(sql, json.dumps(list(tests)))}
 
 
 def _line(

@@ -82,7 +82,8 @@ def require_active(db: Database, name: str, instrument: str | None = None) -> Ac
         return found
     where = f" for {instrument}" if instrument else ""
     raise Refusal(
-        f'there is no active calibration named "{name}"{where}. Run `qcdaemon activate FILE --name "{name}"`.'
+        f'there is no active calibration named "{name}"{where}. Have QA activate one.',
+        hint=f'Run `qcdaemon activate FILE --name "{name}"`.',
     )
 
 

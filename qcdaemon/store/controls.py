@@ -138,7 +138,7 @@ def latest_runs(db: Database, digest: str, instrument: str, count: int) -> list[
 def run(db: Database, number: int) -> Run:
     if found := _runs(db, "r.id = ?", number):
         return found[0]
-    raise NotFound(f"there is no control run {number}. `qcdaemon control list` shows them.")
+    raise NotFound(f"there is no control run {number}.", hint="`qcdaemon control list` shows them.")
 
 
 def is_in_a_run(db: Database, measurement: str) -> bool:

@@ -102,7 +102,9 @@ class Database:
     def content(self, sha256: str) -> bytes:
         data = self.value("SELECT bytes FROM content WHERE sha256 = ?", sha256)
         if not isinstance(data, bytes) or hashlib.sha256(data).hexdigest() != sha256:
-            raise Refusal(f"the stored file {sha256[:12]} is missing or changed. Run `qcdaemon audit verify`.")
+            raise Refusal(
+                f"the stored file {sha256[:12]} is missing or changed. Tell IT.", hint="Run `qcdaemon audit verify`."
+            )
         return data
 
     def record_tables(self) -> list[str]:

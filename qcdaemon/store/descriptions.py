@@ -9,6 +9,7 @@ from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import Revision, Specification
 from qcdaemon.store import batches
 from qcdaemon.store.database import Database, from_row
+from qcdaemon.store.signatures import IS_REVIEW
 
 _LISTED = "(SELECT value FROM json_each(?))"
 
@@ -23,7 +24,7 @@ def _outcome(judgement: str) -> str:
 
 # A review holds only while every revision since the one that its signer saw has had the same outcome.
 _REVIEW = f"""SELECT max(s.id) FROM signature s
-              WHERE s.test = j.test AND s.entry <= j.entry AND s.meaning LIKE 'reviewed it as %' AND NOT EXISTS (
+              WHERE s.test = j.test AND s.entry <= j.entry AND {IS_REVIEW} AND NOT EXISTS (
                   SELECT 1 FROM judgement o WHERE o.test = j.test AND o.issued AND o.id <= j.id
                   AND o.revision >= s.revision AND {_outcome("o")} IS NOT {_outcome("j")})"""
 _FACTS = f"""SELECT j.id, t.label, t.opened, {batches.TEST_NUMBER} AS test_number, b.specification, a.name, a.digest,
@@ -71,6 +72,11 @@ def facts(db: Database, judgements: Sequence[int]) -> list[Facts]:
             review=_signature(db, row["review"]) if row["review"] else None,
         )
     return [found[number] for number in judgements]
+
+
+def review_of(db: Database, judgement: int) -> SignedAction | None:
+    number = db.value(f"SELECT ({_REVIEW}) FROM judgement j WHERE j.id = ?", judgement)
+    return _signature(db, number) if number else None
 
 
 def latest_judgements(db: Database, tests: Sequence[int]) -> list[int]:

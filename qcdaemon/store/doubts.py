@@ -58,7 +58,7 @@ def last_entry(db: Database, test: int) -> int:
 def numbered(db: Database, number: int) -> Doubt:
     if found := _doubts(db, "d.id = ?", _EVER, number):
         return found[0]
-    raise NotFound(f"there is no doubt {number}. `qcdaemon doubt list` shows them.")
+    raise NotFound(f"there is no doubt {number}.", hint="`qcdaemon doubt list` shows them.")
 
 
 def every(db: Database, only_open: bool) -> list[Doubt]:

@@ -29,7 +29,7 @@ def add_approval(db: Database, number: int, signature: int) -> None:
 def numbered(db: Database, number: int) -> StoredValidation:
     row = db.row(f"{_VALIDATIONS} WHERE v.id = ?", number)
     if row is None:
-        raise NotFound(f"there is no method validation {number}. `qcdaemon validation list` shows them.")
+        raise NotFound(f"there is no method validation {number}.", hint="`qcdaemon validation list` shows them.")
     return _stored(db, row)
 
 

@@ -18,3 +18,10 @@ def numbered(db: Database, number: int) -> Notice:
 
 def last(db: Database, kind: str) -> Row | None:
     return db.row("SELECT entry, at FROM notice WHERE kind = ? ORDER BY id DESC LIMIT 1", kind)
+
+
+def is_followed(db: Database, number: int) -> bool:
+    """Whether a later notice has the same kind and title."""
+    sql = """SELECT 1 FROM notice n JOIN notice later ON later.kind = n.kind AND later.id > n.id
+             WHERE n.id = ? AND json_extract(later.detail, '$.title') = json_extract(n.detail, '$.title') LIMIT 1"""
+    return bool(db.row(sql, number))

@@ -1,8 +1,10 @@
 """Uploads and their AAS results."""
 
+from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.errors import NotFound
 from qcdaemon.records.references import Assay, Reference, ReferenceState, Upload
 from qcdaemon.store.database import Database, Row, from_json, from_row, to_json
+from qcdaemon.store.searching import contains_all
 
 _REFERENCES = """SELECT *, coalesce((SELECT state FROM reference_state WHERE reference = r.id ORDER BY id DESC LIMIT 1),
                                     CASE doubt WHEN '' THEN 'accepted' ELSE 'held' END) AS state,
@@ -64,8 +66,19 @@ def held(db: Database) -> list[Reference]:
     return _references(db, "doubt != '' AND state = 'held'")
 
 
-def latest(db: Database, count: int) -> list[Reference]:
-    return _references(db, "id >= ?", next_id(db) - count)[::-1]
+def latest(db: Database, words: str, before: int | None, count: int) -> list[Reference]:
+    """Latest first. Each word may be in the product, the batch, the method or the state."""
+    sql, values = contains_all("product || ' ' || batch || ' ' || coalesce(method, 'AAS') || ' ' || state", words)
+    rows = db.rows(f"{_REFERENCES} WHERE id < ? AND {sql} ORDER BY id DESC LIMIT ?", before or 2**62, *values, count)
+    return [from_row(Reference, row) for row in rows]
+
+
+def decision(db: Database, reference: int) -> SignedAction | None:
+    """The latest signature that accepted or rejected it."""
+    sql = """SELECT s.* FROM reference_state r JOIN signature s ON s.id = r.signature
+             WHERE r.reference = ? ORDER BY r.id DESC LIMIT 1"""
+    row = db.row(sql, reference)
+    return from_row(SignedAction, row) if row else None
 
 
 def uploads(db: Database, count: int) -> list[Row]:

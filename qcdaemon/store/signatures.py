@@ -4,6 +4,10 @@ from qcdaemon.records.accounts import Signature, SignedAction
 from qcdaemon.records.batches import Test
 from qcdaemon.store.database import Database, from_row
 
+# A stored signature never changes, so neither can these words.
+REVIEWED = "reviewed it as"
+IS_REVIEW = f"s.meaning GLOB '{REVIEWED} *'"
+
 
 def add(db: Database, signature: Signature, meaning: str, test: int | None = None, revision: int | None = None) -> int:
     """`test` and `revision` are what the signer saw."""

@@ -13,7 +13,7 @@ def test_the_default_is_about_as_good_as_plain_pls_and_gets_no_advice(calibratio
 
 
 def test_the_papers_method_is_told_of_the_pls_recipe(calibration):
-    assert "--recipe pls." in build(calibration.library, load_recipe("paper"), "mg/mL").validation.advice
+    assert "the recipe pls." in build(calibration.library, load_recipe("paper"), "mg/mL").validation.advice
 
 
 def test_neither_a_small_gain_nor_one_odd_sample_is_clear():

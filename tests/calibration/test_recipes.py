@@ -78,7 +78,7 @@ def test_auto_ranks_and_its_winner_rebuilds_the_same_model(tables):
 def test_a_poor_recipe_is_told_of_a_better_one_that_works_as_printed(tables):
     (tables / "r.toml").write_text('[[pipeline]]\nmodel = "pls"\nscale = "drop"')
     printed = calibrate(tables, tables / "r.toml", run=command).stdout
-    assert "--recipe plain.toml" in printed and "--recipe plain.toml" in (tables / "a.html").read_text("utf-8")
+    assert "a recipe of your own" in printed and "a recipe of your own" in (tables / "a.html").read_text("utf-8")
     (tables / "plain.toml").write_text(printed.partition("this one line: ")[2].splitlines()[0])
     (better,) = calibrate(tables, tables / "plain.toml", "b.qcal")
     assert better["rmsecv"] < load_calibration(tables / "a.qcal").validation.cross_validation.rmse / 2

@@ -2,29 +2,30 @@
 
 import io
 import re
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
 from python_calamine import CalamineWorkbook
 
+from qcdaemon.cli import cli
 from qcdaemon.console.app import create_app
-from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.lab.batches import actions
-from qcdaemon.lab.calibrations.method_validations import add_validation
-from qcdaemon.lab.calibrations.validating import Inputs
+from qcdaemon.lab.plans.planning import plan_product
 from qcdaemon.lab.users.accounts import change_account
+from qcdaemon.quality.sample_sets import Request
 from qcdaemon.records.accounts import Role
-from qcdaemon.records.method_validations import Criteria
-from tests.support.console import Visitor
+from tests.support.console import Visitor, words
+from tests.support.plans import formula
 from tests.support.site import PASSWORD
+from tests.support.validations import add_small_validation
 
 # Stated here, apart from the code: the least role for each form. Every other page needs a viewer, except OPEN.
+COMMAND_LINE = rf"`|(?<!\S)--[a-z]|qcdaemon ({'|'.join(cli.commands)})\b"
 OPEN = {"/sign-in", "/health"}
 FORMS = {
     "viewer": "/sign-out /account/password",
     "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge "
-    "/controls/maintenance",
+    "/controls/maintenance /plans /plans/<int:plan>/samples /plans/<int:plan>/values /plans/<int:plan>/set-aside "
+    "/plans/<int:plan>/build /plans/<int:plan>/validate /plans/<int:plan>/submit",
     "qa": "/held/dismiss /batches/invalidate /batches/rejudge /batches/settle /batches/review /aas/decide "
     "/calibrations/<digest>/approve /checks/lift /controls/lots /controls/invalidate /batches/close-doubts "
     "/settings/approve /validations/sign",
@@ -32,22 +33,9 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def app(site):
-    site.edit("", "[console]\n")
-    site.add_accounts()
-    return create_app(site.lab.settings)
-
-
-def add_small_validation(site, calibration, name="A"):
-    spectrum = replace(site.spectra("A", replicates=1)[0], operator=name)
-    table = f"sample_id,value,product,level\nA,12.5,{name},{name}".encode()
-    inputs = Inputs(Path(f"{name}.csv"), table, {Path("A.0"): write_opus(spectrum)})
-    add_validation(site.lab, calibration.digest, inputs, Criteria(), site.signature(reason=name))
-
-
 def pages(app, calibration):
-    values = {"<digest>": calibration.digest, "<any(csv, xlsx):form>": "csv"}
+    values = {"<digest>": calibration.digest, "<any(csv, xlsx):form>": "csv", "<user>": "qa"}
+    values["<any(checklist, standards, validation, build):part>"] = "standards"
     for rule in sorted(app.url_map.iter_rules(), key=lambda rule: rule.rule == "/sign-out"):
         (method,) = rule.methods - {"HEAD", "OPTIONS"}
         yield rule.rule, method, re.sub("<.*?>", lambda found: values.get(found[0], "1"), rule.rule)
@@ -60,6 +48,7 @@ def test_every_route_for_every_role(site, app, calibration, role):
     site.upload(("DROPS_B1_1", 99), ("DROPS_B2_1", 999))
     site.check()
     add_small_validation(site, calibration)
+    plan_product(site.lab, "DROPS", Request(formula()), "tester", site.now)
     visitor, least = Visitor(app, role), {path: Role(name) for name, paths in FORMS.items() for path in paths.split()}
     for rule, method, path in pages(app, calibration):
         response = visitor.get(path) if method == "GET" else visitor.post(path)
@@ -70,7 +59,9 @@ def test_every_route_for_every_role(site, app, calibration, role):
         elif role is None:
             assert to_sign_in, rule
         elif method == "GET":
-            assert response.status_code == 200, rule
+            assert response.status_code == (403 if rule == "/accounts/<user>" and role != "admin" else 200), rule
+            if response.mimetype == "text/html":
+                assert not re.search(COMMAND_LINE, words(response.text)), rule
         else:
             is_allowed = least[rule] in ("viewer", "admin") if role == "admin" else role.covers(least[rule])
             assert response.status_code in ((303, 400) if is_allowed else (403,)), rule
@@ -85,15 +76,16 @@ def test_markup_and_formulas_stay_text(site, app, calibration):
     site.check()
     actions.review(site.lab, site.seen(batch), site.signature(reason=hostile))
     add_small_validation(site, calibration, hostile)
+    plan_product(site.lab, "DROPS", Request(formula()), hostile, site.now)
     visitor = Visitor(app, "qa")
     shown = {
         path: visitor.get(path).data.decode(errors="replace")
         for _, method, path in pages(app, calibration)
         if method == "GET"
     }
-    downloads = ("/batches.csv", "/batches/1/bundle")
+    downloads = ("/batches.csv", "/batches/1/bundle", f"/calibrations/{calibration.digest}/file")
     assert not [path for path, page in shown.items() if "<img" in page.lower() and path not in downloads]
-    assert all("&lt;img" in shown[path] for path in ("/batches/1", "/audit", "/aas"))
+    assert all("&lt;img" in shown[path] for path in ("/batches/1", "/audit", "/aas", "/mails/1", "/calibrations"))
     assert f"DROPS,'{batch}," in shown["/batches.csv"]
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(visitor.get("/batches.xlsx").data))
     row = sheet.get_sheet_by_index(0, load_merged_cells=False).to_python()[1]
@@ -128,7 +120,7 @@ def test_filters_and_the_audit_trail(site, app):
     ):
         assert re.findall(r'/batches/\d+">\w+ (\w+)', visitor.get(f"/batches?{query}").text) == found
     trail = visitor.get("/audit?words=settings").text
-    assert all(words in trail for words in ("replicates</td><td>3</td><td>4</td>", "reason: for a test", "withdrawn"))
+    assert all(part in trail for part in ("replicates</td><td>3</td><td>4</td>", "reason: for a test", "withdrawn"))
     for path, code in (
         ("/batches?from=soon", 400),
         ("/batches/99", 404),
@@ -140,8 +132,7 @@ def test_filters_and_the_audit_trail(site, app):
 
 def test_an_idle_session_keeps_only_the_bench(app):
     visitor = Visitor(app, "qa")
-    with visitor.client.session_transaction() as session:
-        session["active"] -= 16 * 60
+    visitor.idle()
     assert [visitor.get(path).status_code for path in ("/", "/bench/live", "/batches")] == [200, 200, 303]
 
 

@@ -1,16 +1,21 @@
 """The console as people use it: in Chromium, against the running service."""
 
+from functools import partial
+from urllib.parse import urljoin
+
 import pytest
 from playwright.sync_api import expect
 
 from qcdaemon.calibration.building import build
 from qcdaemon.calibration.qcal import lock
 from qcdaemon.calibration.recipe import Choices, Recipe
+from qcdaemon.lab.calibrations.checking import run_checks
+from qcdaemon.lab.intake.references import import_references
 from qcdaemon.records.accounts import Role
+from qcdaemon.records.system import now
+from tests.support.browsing import go, sign, sign_in, type_on
 from tests.support.mail_server import free_port
-from tests.support.site import PASSWORD
-
-expect.set_options(timeout=20_000)
+from tests.support.site import PASSWORD, eventually
 
 
 @pytest.fixture
@@ -20,41 +25,15 @@ def console(site, page):
     site.edit("", f'[console]\nlisten = "127.0.0.1:{port}"\n')
     site.add_accounts()
     page.on("pageerror", lambda error: errors.append(error))
-
-    def sign_in(user):
-        page.context.clear_cookies()
-        page.goto(f"http://127.0.0.1:{port}/")
-        page.get_by_label("User name").focus()
-        type_on(page, user, PASSWORD)
-        expect(page.get_by_role("link", name=f"The {user}")).to_be_visible()
-
     with site.serving() as service:
         assert service.console_is_up.wait(20)
-        yield sign_in
+        yield partial(sign_in, page, f"http://127.0.0.1:{port}/")
     assert not errors
-
-
-def type_on(page, *entries):
-    """Type each entry and press Tab; after the last, Enter."""
-    for number, text in enumerate(entries, 1):
-        page.keyboard.type(text)
-        page.keyboard.press("Tab" if number < len(entries) else "Enter")
-
-
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).first.click()
-
-
-def sign(page, reason, password=PASSWORD):
-    form = page.locator("details[open]")
-    form.get_by_label("Reason", exact=True).fill(reason)
-    form.get_by_label("Your password").fill(password)
-    form.get_by_role("button", name="Sign").click()
 
 
 def test_watch_a_batch_arrive(site, page, console):
     console("viewer")
-    expect(page.get_by_text("Nothing has been measured yet")).to_be_visible()
+    expect(page.get_by_text("Nothing has been measured for a batch yet")).to_be_visible()
     site.drop("DROPS_B1_1", replicates=2)
     expect(page.locator(".latest")).to_contain_text("2 of 3 received")
     expect(page.locator(".latest .next")).to_have_text("Measure 1 more spectrum of sample 1.")
@@ -69,7 +48,7 @@ def test_fix_a_mistyped_name_by_keyboard(site, page, console):
     site.drop("DORPS_B1_1")
     go(page, "3 files held")
     page.get_by_text("Reassign to the right sample").press("Enter")
-    type_on(page, "", " ", " ", " ", "", "B1", "", "DORPS was a slip", PASSWORD)
+    type_on(page, "", " ", " ", " ", "D", "B1", "1", "DORPS was a slip", PASSWORD)
     expect(page.locator(".word")).to_have_text("PASS")
     expect(page.get_by_text("DORPS was a slip")).to_be_visible()
     assert not site.held
@@ -83,7 +62,7 @@ def test_drop_an_aas_file_and_see_every_row_first(site, page, console):
         script, "sample_id;value;unit;dilution\nDROPS_B1_1;5,01;mg/L;5000\nDROPS_B2_1;OVER;mg/L;5000"
     )
     page.dispatch_event(".drop", "drop", {"dataTransfer": dropped})
-    expect(page.locator("td .badge")).to_have_text(["accepted", "refused"])
+    expect(page.locator("td .badge")).to_have_text(["accepted: no spectra", "refused"])
     assert not site.records("reference", "list")
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("status")).to_contain_text("1 accepted")
@@ -97,8 +76,14 @@ def test_take_an_oos_through_to_a_signed_outcome_on_a_phone(site, page, console)
     expect(page.locator(".latest .word")).to_have_text("OOS")
     go(page, "AAS")
     page.get_by_text("Type a few results").click()
+    page.get_by_label("Product").first.select_option("DROPS")
     for label, text in (("Batch", "b1"), ("Value", "4,95"), ("Dilution", "5000")):
         page.get_by_label(label).first.fill(text)
+    for leave in (page.go_back, page.get_by_role("link", name="Cancel").click):
+        page.locator("details").get_by_role("button", name="Preview").click()
+        expect(page.get_by_text("Nothing is imported yet")).to_be_visible()
+        leave()
+        expect(page.get_by_label("Value").first).to_have_value("4,95")
     page.locator("details").get_by_role("button", name="Preview").click()
     page.get_by_role("button", name="Import").click()
     go(page, "Batches")
@@ -112,23 +97,25 @@ def test_take_an_oos_through_to_a_signed_outcome_on_a_phone(site, page, console)
     go(page, "Revision 2")
     expect(page.locator(".banner")).to_contain_text("99.0 % by AAS")
     expect(page.get_by_text("settled it by AAS (investigation INV-12), seeing revision 1")).to_be_visible()
-    page.go_back()
-    for name in (
-        "Bench",
-        "Held",
-        "Batches",
-        "Trends",
-        "AAS",
-        "Checks",
-        "Calibrations",
-        "Alerts",
-        "Settings",
-        "Audit",
-        "The qa",
-    ):
-        go(page, name)
-        page.wait_for_load_state()
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, name
+
+
+def test_long_names_push_nothing_off_a_phone(site, page, console):
+    long = "B1234" * 14
+    for name in (f"DROPS_{long}_1", f"DROPS_{long}2_1", long):
+        site.drop(name, percent=92)
+    eventually(lambda: len(site.lines()) == 2 and site.held and site.mails)
+    import_references(
+        site.lab, f"sample_id,value,unit,dilution\nDROPS_{long}_1,5,mg/L,5000".encode(), long, long, now()
+    )
+    run_checks(site.lab, long, now())
+    page.set_viewport_size({"width": 360, "height": 720})
+    console("qa")
+    paths = "held batches batches/1 trends aas aas/results/1 aas/uploads/1 controls checks checks/1 calibrations alerts"
+    for path in ("", *paths.split(), "mails/1", "settings", "audit", "account"):
+        assert page.goto(urljoin(page.url, f"/{path}")).ok
+        page.evaluate("document.querySelectorAll('details').forEach(form => form.open = true)")
+        widest = "Math.max(...[...document.querySelectorAll('main *')].map(part => part.getBoundingClientRect().right))"
+        assert page.evaluate(widest) <= 360, path
 
 
 def test_a_second_person_approves_a_calibration(site, page, console, calibration, tmp_path):
@@ -139,6 +126,7 @@ def test_a_second_person_approves_a_calibration(site, page, console, calibration
     console("second")
     expect(page.locator(".latest .word")).to_have_text("PASS")
     go(page, "Calibrations")
+    page.get_by_text("Submit a file").click()
     page.locator("input[type=file]").set_input_files(path)
     page.get_by_role("button", name="Submit").click()
     expect(page.get_by_text("You submitted this calibration")).to_be_visible()

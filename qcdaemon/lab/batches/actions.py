@@ -25,9 +25,10 @@ def invalidate(
     lab: Lab, seen: int, readings: Collection[int], signature: Signature, investigation: str = ""
 ) -> Revision:
     """Set measurements aside for a laboratory cause. They stay on the report."""
+    investigation = _reference(investigation)
     with _acting(lab, seen, signature, Occasion.FIXED) as (test, revision):
         _require_another_person(lab, test, signature)
-        if revision.judgement.verdict is Verdict.OOS and not investigation.strip():
+        if revision.judgement.verdict is Verdict.OOS and not investigation:
             raise Refusal("invalidating measurements of an OOS needs the reference of its investigation.")
         chosen = [r for r in batches.readings(lab.db, test.id) if r.id in readings and not r.invalidated]
         if not chosen:
@@ -38,7 +39,7 @@ def invalidate(
         )
         for reading in chosen:
             batches.add_invalidation(lab.db, reading.measurement, signed)
-        audit_action(lab, test, signature, "measurements invalidated", files=names, investigation=investigation.strip())
+        audit_action(lab, test, signature, "measurements invalidated", files=names, investigation=investigation)
     return latest_revision(lab, test)
 
 
@@ -63,7 +64,7 @@ def rejudge(lab: Lab, seen: int, signature: Signature) -> Revision:
 
 def settle(lab: Lab, seen: int, investigation: str, signature: Signature) -> Revision:
     """Let the batch's AAS result replace its spectra. That also answers its doubts."""
-    investigation = investigation.strip()[:200]
+    investigation = _reference(investigation)
     with _acting(lab, seen, signature, Occasion.FIXED) as (test, revision):
         _require_another_person(lab, test, signature)
         if any(result.state is ReferenceState.HELD for result in references.of_batch(lab.db, test.product, test.batch)):
@@ -88,7 +89,9 @@ def review(lab: Lab, seen: int, signature: Signature) -> Revision:
         _require_another_person(lab, test, signature)
         if not revision.number:
             raise Refusal("it has no report to review yet.")
-        signatures.add(lab.db, signature, f"reviewed it as {revision.judgement.verdict}", test.id, revision.number)
+        signatures.add(
+            lab.db, signature, f"{signatures.REVIEWED} {revision.judgement.verdict}", test.id, revision.number
+        )
         audit_action(lab, test, signature, "batch reviewed", revision=revision.number)
     return latest_revision(lab, test)
 
@@ -98,7 +101,7 @@ def close_doubts(
 ) -> list[tuple[Test, Revision]]:
     """When a test's last doubt closes, it is judged from the start. Returns each test with its new judgement."""
     require(signature, Permission.CHANGE_VERDICT)
-    investigation = investigation.strip()[:200]
+    investigation = _reference(investigation)
     if not numbers:
         raise Refusal("choose one or more doubts.")
     with lab.db.transaction(signature.at):
@@ -121,6 +124,7 @@ def close_doubts(
             stored = signed.get(doubt) or signatures.add(lab.db, signature, _closed([doubt], investigation))
             doubts.close(lab.db, doubt.id, Closure.SIGNED, stored)
         detail = {"doubts": [doubt.id for doubt in closing], "investigation": investigation, "reason": signature.reason}
+        detail["batches"] = [test.name for test in by_test]
         lab.db.audit("doubts closed", some([test.name for test in by_test], 20), detail, signature.user)
         for product, batch in dict.fromkeys((test.product, test.batch) for test in by_test):
             judge_batch(lab, product, batch, signature.at)
@@ -147,9 +151,12 @@ def _closed(closing: Sequence[Doubt], investigation: str) -> str:
     return _citing(f"closed doubt {', '.join(str(doubt.id) for doubt in closing)}", investigation)
 
 
+def _reference(investigation: str) -> str:
+    return investigation.strip()[:200]
+
+
 def _citing(meaning: str, investigation: str) -> str:
-    reference = investigation.strip()[:200]
-    return f"{meaning} (investigation {reference})" if reference else meaning
+    return f"{meaning} (investigation {investigation})" if investigation else meaning
 
 
 def _require_another_person(lab: Lab, test: Test, signature: Signature) -> None:

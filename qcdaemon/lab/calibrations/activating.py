@@ -38,6 +38,12 @@ class Suitability:
     window: str  # the results that would PASS; empty if a gate that cannot be waived fails
 
 
+@dataclass(frozen=True)
+class Submission:
+    digest: str
+    is_new: bool
+
+
 def site_gates(lab: Lab, calibration: Calibration, specification: Specification) -> list[Gate]:
     """With the challenge samples of the calibration's method validations that passed and are signed."""
     supplied = [
@@ -68,15 +74,18 @@ def suitability_by_product(lab: Lab, calibration: Calibration, name: str) -> lis
     raise Refusal(f'no product uses a calibration named "{name}". The settings name: {names}.')
 
 
-def submit(lab: Lab, data: bytes, file: str, person: Account | Signature, now: datetime, reason: str = "") -> str:
-    """Store a calibration for approval, unless the site has it already. Returns its digest."""
+def submit(
+    lab: Lab, data: bytes, file: str, person: Account | Signature, now: datetime, reason: str = ""
+) -> Submission:
+    """Store a calibration for approval, unless the site has it already."""
     require(person, Permission.SUBMIT_CALIBRATION)
     digest = unlock(data).digest
     with lab.db.transaction(now):
-        if calibrations.submitter(lab.db, digest) is None:
+        is_new = calibrations.submitter(lab.db, digest) is None
+        if is_new:
             calibrations.add(lab.db, data, file, person.user)
             lab.db.audit("calibration submitted", file, {"digest": digest, "reason": reason}, person.user)
-    return digest
+    return Submission(digest, is_new)
 
 
 def activate(
@@ -92,7 +101,7 @@ def activate(
     require(signature, Permission.APPROVE)
     calibration = unlock(data)
     if signature.signed and calibrations.submitter(lab.db, calibration.digest) in (None, signature.user):
-        raise Refusal("one person submits a calibration (`qcdaemon submit`, or the console), and another approves it.")
+        raise Refusal("one person submits a calibration, and another approves it.", hint="Use `qcdaemon submit`.")
     fits = suitability_by_product(lab, calibration, name)
     if instrument is not None:
         chosen = lab.settings.require_instrument(instrument)
@@ -102,7 +111,9 @@ def activate(
             raise Refusal(f'{instrument} measures no product that uses the calibration "{name}".')
     faults = [fault for fit in fits for fault in _faults(lab, calibration, fit.specification, WAIVABLE in waive)]
     if faults:
-        raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]))
+        can_waive = all(fit.window for fit in fits) and any(failed(fit.gates, WAIVABLE in waive) for fit in fits)
+        hint = f"Use --waive {WAIVABLE}." if can_waive else ""
+        raise Refusal("\n  ".join(["it was not activated.", *dict.fromkeys(faults)]), hint)
     submit(lab, data, file, signature, signature.at)
     if instrument:
         record_settings(lab, signature.at)  # its folder shows later whether it has been renamed
@@ -190,11 +201,13 @@ def _instruments_given(lab: Lab, name: str, instrument: str | None) -> set[str]:
 
 def _faults(lab: Lab, calibration: Calibration, specification: Specification, waived: bool) -> list[str]:
     if calibration.validation.simulated and not lab.settings.site.simulated:
-        return ["It was made from simulated spectra, and is only for a practice site: `simulated = true` under [site]."]
+        return [
+            "It was made from simulated spectra, and is only for a practice site, whose settings say simulated = true."
+        ]
     faults = []
     for gate in failed(site_gates(lab, calibration, specification), waived):
         fault = f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"
         if gate.name == WAIVABLE:
-            fault += f" Where no such samples can be made, --waive {WAIVABLE} puts that on every report."
+            fault += " Where no such samples can be made, QA can waive this gate, which every report then says."
         faults.append(fault)
     return faults

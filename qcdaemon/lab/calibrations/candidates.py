@@ -41,22 +41,32 @@ def build_candidate(
     require_qcal_name(out)
     instrument = lab.settings.require_instrument(instrument).name if instrument else None
     activation = activation_for(lab, name, instrument) if instrument else calibrations.require_active(lab.db, name)
-    active = lab.calibration(activation.digest)
+    built = moved_by_pairs(lab, lab.calibration(activation.digest), instrument, flagged, progress)
+    fits = suitability_by_product(lab, built, name)
+    return Candidate(save_calibration(built, out, {fit.specification.code: fit.gates for fit in fits}), fits)
+
+
+def moved_by_pairs(
+    lab: Lab, active: Calibration, instrument: str | None, flagged: bool, progress: Progress
+) -> Calibration:
     if any(standard.constituents for standard in active.library.standards):
-        raise Refusal(f'"{name}" needs further constituents, which AAS results do not give. Use `qcdaemon calibrate`.')
+        raise Refusal(
+            "the calibration needs further constituents, which AAS results do not give.",
+            hint="Use `qcdaemon calibrate`.",
+        )
     own = [match for match in matches(lab) if match.test and match.test.activation.digest == active.digest]
     usable = [match for match in own if match.pair or (flagged and match.reference)]
     usable = [match for match in usable if instrument in (None, match.readings[0].instrument)]
     if not usable:
-        raise Refusal(f'"{name}" has no new pairs to learn from. Import AAS results for batches that it measured.')
+        raise Refusal(
+            "the calibration has no new pairs to learn from. Import AAS results for batches that it measured."
+        )
     measured_on = sorted({match.readings[0].instrument for match in usable} & {i.name for i in lab.settings.instrument})
     if len(measured_on) > 1:
-        raise Refusal(f"its pairs are from {' and '.join(measured_on)}. Name one with --instrument.")
+        raise Refusal(f"its pairs are from {' and '.join(measured_on)}. Name one.", hint="Use --instrument.")
     agreed, latest = _by_time(lab, active, usable)
     library = active.library.joined(_gathered(lab, active, agreed)) if agreed else active.library
-    built = move(active, library, _gathered(lab, active, latest), recipe_of(active), progress)
-    fits = suitability_by_product(lab, built, name)
-    return Candidate(save_calibration(built, out, {fit.specification.code: fit.gates for fit in fits}), fits)
+    return move(active, library, _gathered(lab, active, latest), recipe_of(active), progress)
 
 
 def _by_time(lab: Lab, active: Calibration, usable: Sequence[Match]) -> tuple[list[Match], list[Match]]:

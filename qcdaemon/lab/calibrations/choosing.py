@@ -20,7 +20,8 @@ def activation_for(lab: Lab, name: str, instrument: str) -> Activation:
     if former := _former_name(lab, name, instrument, folder):
         raise Refusal(
             f'instrument "{instrument}" may be the one that was named "{former}", so its calibration is not known. '
-            f'Put the name back, or run `qcdaemon activate FILE --name "{name}" --instrument "{instrument}"`.'
+            f"Put the name back, or have QA activate a calibration for {instrument}.",
+            hint=f'Run `qcdaemon activate FILE --name "{name}" --instrument "{instrument}"`.',
         )
     return calibrations.require_active(lab.db, name, instrument)
 

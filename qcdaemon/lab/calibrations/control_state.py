@@ -61,8 +61,7 @@ def _readiness(lab: Lab, activation: Activation, instrument: str, now: datetime)
     lots = [lot for lot in lots_of(lab, activation.name) if not lot.has_expired(now.astimezone(zone).date())]
     if not lots:
         return Readiness.NO_LOT, (
-            f"Calibration {activation.name} has no control lot in date, so no batch can PASS. "
-            "Have QA register one, on the Controls page or with `qcdaemon control add`."
+            f"Calibration {activation.name} has no control lot in date, so no batch can PASS. Have QA register one."
         )
     names = " or ".join(f"{CONTROL}_{lot.label}_1" for lot in lots[-2:])
     step = f"Measure the control: {RUN_SPECTRA} spectra, named {names}."

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+from qcdaemon.lab.calibrations.activating import Submission
 from qcdaemon.lab.calibrations.suspensions import calibration_state, in_use
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.words import counted
 from qcdaemon.store import calibrations, checks, method_validations
 from qcdaemon.store.database import Row
+
+_AWAITING = "awaiting approval"
 
 
 @dataclass(frozen=True)
@@ -18,12 +21,29 @@ class History:
     state: str
     events: list[tuple[datetime, str]]
 
+    @property
+    def awaits_approval(self) -> bool:
+        return self.state == _AWAITING
+
 
 def calibration_histories(lab: Lab, now: datetime) -> list[History]:
-    return [
-        History(row["sha256"], row["file"], row["submitted_by"], _state(lab, row["sha256"], now), _events(lab, row))
-        for row in calibrations.submitted(lab.db)
-    ]
+    return [_history(lab, row, now) for row in calibrations.submitted(lab.db)]
+
+
+def calibration_history(lab: Lab, digest: str, now: datetime) -> History:
+    return next(_history(lab, row, now) for row in calibrations.submitted(lab.db) if row["sha256"] == digest)
+
+
+def submission_message(lab: Lab, submission: Submission, now: datetime) -> str:
+    name = submission.digest[:12]
+    if submission.is_new:
+        return f"Submitted as {name}. A second person must approve it."
+    return f"Nothing was submitted: the site has {name} already, and it is {_state(lab, submission.digest, now)}."
+
+
+def _history(lab: Lab, row: Row, now: datetime) -> History:
+    digest = row["sha256"]
+    return History(digest, row["file"], row["submitted_by"], _state(lab, digest, now), _events(lab, row))
 
 
 def _state(lab: Lab, digest: str, now: datetime) -> str:
@@ -37,7 +57,7 @@ def _state(lab: Lab, digest: str, now: datetime) -> str:
         return "; ".join(states)
     if any(activation.digest == digest for activation in calibrations.active(lab.db).values()):
         return "used by no instrument"
-    return "retired" if checks.first_activated(lab.db, digest) else "awaiting approval"
+    return "retired" if checks.first_activated(lab.db, digest) else _AWAITING
 
 
 def _events(lab: Lab, submitted: Row) -> list[tuple[datetime, str]]:

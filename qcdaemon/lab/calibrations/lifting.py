@@ -42,7 +42,7 @@ def lift_suspension(lab: Lab, name: str, signature: Signature, instrument: str |
             raise Refusal(
                 f'calibration "{name}" has had no OK check on {instrument} since it failed. Fix the cause, measure '
                 f"{MIN_PAIRS} new samples by both methods ({IN_A_ROW} or more of each product that failed by itself), "
-                "and run `qcdaemon check`; or activate a new calibration."
+                "and run a check; or activate a new calibration."
             )
         products = sorted({suspension.product for suspension, _ in lifted})
         meaning = f"lifted the suspension of {name} on {instrument} for {', '.join(products)}"
@@ -70,12 +70,12 @@ def cleared_by(lab: Lab, calibration: Calibration, name: str, instruments: Conta
 def _the_suspended(lab: Lab, name: str) -> str:
     active = [(a, instrument) for a, instrument in active_on_each(lab) if id_key(a.name) == id_key(name)]
     if not active:
-        raise Refusal(f'there is no active calibration named "{name}". `qcdaemon calibrations` lists them.')
+        raise Refusal(f'there is no active calibration named "{name}".', hint="`qcdaemon calibrations` lists them.")
     names = [instrument for activation, instrument in active if holding(lab, activation, instrument)]
     if not names:
         raise Refusal(f'calibration "{name}" is not suspended.')
     if len(names) > 1:
-        raise Refusal(f"it is suspended on {' and '.join(names)}. Name one with --instrument.")
+        raise Refusal(f"it is suspended on {' and '.join(names)}. Name one.", hint="Use --instrument.")
     return names[0]
 
 

@@ -7,17 +7,19 @@ from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.method_validations import Criteria, StoredValidation
 from qcdaemon.reporting.method_validation import render_method_validation
-from qcdaemon.store import calibrations, method_validations, signatures
+from qcdaemon.store import calibrations, method_validations, plans, signatures
 
 
 def add_validation(lab: Lab, digest: str, inputs: Inputs, criteria: Criteria, signature: Signature) -> StoredValidation:
     """It is worked out here, with the site's own copy of the calibration, and is kept whether it passes or not."""
     require(signature, Permission.SUBMIT_CALIBRATION)
-    if calibrations.submitter(lab.db, digest) is None:
-        raise Refusal("this site does not have that calibration. Submit it first, with `qcdaemon submit`.")
+    if calibrations.submitter(lab.db, digest) is None and plans.plan_that_built(lab.db, digest) is None:
+        raise Refusal("this site does not have that calibration. Submit it first.", hint="Use `qcdaemon submit`.")
     result = validate(lab.calibration(digest), inputs, criteria, signature.name, signature.at)
     if result.simulated and not lab.settings.site.simulated:
-        raise Refusal("it is simulated, and is only for a practice site: `simulated = true` under [site].")
+        raise Refusal(
+            "it is simulated, and is only for a practice site.", hint="That has `simulated = true` under [site]."
+        )
     report = render_method_validation(result, lab.letterhead()).encode()
     with lab.db.transaction(signature.at):
         signed = signatures.add(lab.db, signature, f"added a method validation of calibration {digest[:12]}")

@@ -43,6 +43,7 @@ class Inputs:
     reference: Path
     table: bytes
     spectra: dict[Path, bytes]
+    notes: tuple[str, ...] = ()  # for the report
 
     @property
     def files(self) -> list[tuple[str, bytes]]:
@@ -84,7 +85,7 @@ def validate(
         criteria=criteria,
         products=tuple(products),
         instruments=instruments_of(m.spectrum.measurement or "" for m in measured),
-        notes=_notes(measured, unlisted),
+        notes=(*_notes(measured, unlisted), *inputs.notes),
         files=tuple((name, hashlib.sha256(data).hexdigest()) for name, data in inputs.files),
         author=author,
         at=now,

@@ -78,4 +78,4 @@ def _whole(lab: Lab, instrument: Instrument, arrival: Arrival, data: bytes, spec
 
 def _names_a_product(lab: Lab, instrument: Instrument, arrival: Arrival) -> bool:
     name = instrument.read_name(opus.without_counter(arrival.name))
-    return bool(name and (name.is_control or lab.settings.specification(name.product)))
+    return bool(name and (name.is_control or name.is_standard or lab.settings.specification(name.product)))

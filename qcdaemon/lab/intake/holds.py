@@ -1,11 +1,11 @@
 """Held files: those that were kept but could not be placed in a batch."""
 
 import logging
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from qcdaemon.config import Instrument
+from qcdaemon.formats import opus
 from qcdaemon.formats.names import possible_batches
 from qcdaemon.formats.opus import may_be_remains_of, without_counter
 from qcdaemon.lab.site import Lab
@@ -49,7 +49,7 @@ def mention_ignored(lab: Lab, file: int, path: str) -> None:
 
 def mention_spectrum(lab: Lab, file: int, key: str, name: str, text: str) -> None:
     """The spectrum counts against any batch that this name contains, unless it is placed there."""
-    name = re.sub(r"\.\d+$", "", name)  # OPUS's counter
+    name = opus.COUNTER.sub("", name)  # its folder stays, as that may name the batch
     mentions.add(lab.db, Mention(MentionKind.SPECTRUM, key, plain_id(name), lab.product_named(name), text, file=file))
 
 
@@ -89,7 +89,7 @@ def announce_held(lab: Lab, now: datetime) -> None:
     held = held_files(lab)
     next_step = "Fix each cause below."
     if len(held) > MOST_LISTED:
-        next_step += f" `qcdaemon status` lists all {len(held)}."
+        next_step += f" These are the latest {MOST_LISTED} of {len(held)}."
     notice = Notice(
         word="HELD",
         title=f"{counted(len(held), 'file')} could not be placed in a batch",

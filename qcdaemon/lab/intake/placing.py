@@ -12,8 +12,9 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import FileVersion, HoldKind, Place, SampleName
 from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.plans import STANDARD
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import batches, controls, files
+from qcdaemon.store import batches, controls, files, plans
 
 _AT_ONCE = 200
 
@@ -63,8 +64,7 @@ def _place(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | None:
     current = batches.place_of(lab.db, file.measurement)
     if file.name and (other := _other_name(lab, file.name, _earlier_names(lab, file, versions, current))):
         cause = (
-            f"This measurement is also filed under {other.product} {other.batch}. "
-            "Have it reassigned to the batch that it belongs to."
+            f"This measurement is also filed under {other.text}. Have it reassigned to the batch that it belongs to."
         )
         hold_file(lab, file.id, file.path, HoldKind.CONFLICT, cause, [file.name, other])
         return None
@@ -83,8 +83,9 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
     assert acquired
     if lab.is_before_since(file.instrument, acquired):
         cause = (
-            f"It is new, but was measured on {acquired.date()}, before `since`. If the instrument's clock is wrong, "
-            "fix it and measure again; if the file is old, have it dismissed or change `since`."
+            f"It is new, but was measured on {acquired.date()}, before the since setting. If the instrument's clock is "
+            "wrong, fix it and measure again; "
+            "if the file is old, have it dismissed or change that setting."
         )
         hold_file(lab, file.id, file.path, HoldKind.TIME, cause, [name] if name else [])
         return None
@@ -102,6 +103,9 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
         controls.add_file(lab.db, file.id, id_key(name.batch), acquired)
         _end_holds_on(lab, file)
         return None
+    if name.is_standard:
+        _place_standard(lab, file, name)
+        return None
     if not lab.settings.specification(name.product):
         codes = ", ".join(product.code for product in lab.settings.product)
         cause = f'"{name.product}" is not a product here ({codes}). Rename the file, or add the product.'
@@ -116,6 +120,20 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
     return Placement(file, test, name.sample)
 
 
+def _place_standard(lab: Lab, file: StoredFile, name: SampleName) -> None:
+    planned = plans.planned(lab.db, name.batch)
+    recorded = file.instrument.read_name(files.numbered(lab.db, file.id).recorded_as or "")
+    if planned is None:
+        cause = f"No plan has a sample {name.batch}. Rename the file as the weighing sheet names it."
+        hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [name])
+    elif recorded and (recorded.is_control or lab.settings.specification(recorded.product)):
+        cause = f"It was measured as {recorded.text}, so it is no standard. Reassign it, or have it dismissed."
+        hold_file(lab, file.id, file.path, HoldKind.CONFLICT, cause, [recorded])
+    else:
+        plans.add_file(lab.db, planned.plan, name.batch, file.id, file.measurement)
+        _end_holds_on(lab, file)
+
+
 def _earlier_names(
     lab: Lab, file: StoredFile, versions: Sequence[FileVersion], current: Place | None
 ) -> list[SampleName]:
@@ -124,7 +142,7 @@ def _earlier_names(
     for version in versions:
         if version.id >= file.id or not version.product or not version.batch:
             continue
-        if current or version.product == CONTROL or lab.settings.specification(version.product):
+        if current or version.product in (CONTROL, STANDARD) or lab.settings.specification(version.product):
             names.append(SampleName(version.product, version.batch, 1))
     if current:
         test = batches.test(lab.db, current.test)
@@ -134,8 +152,8 @@ def _earlier_names(
 
 def _other_name(lab: Lab, name: SampleName, earlier: Sequence[SampleName]) -> SampleName | None:
     """The latest of the earlier names, if none of them is this batch's."""
-    if name.is_control:  # whichever lot: a mistyped one is fixed by renaming
-        is_known = any(other.is_control for other in earlier)
+    if name.is_control or name.is_standard:
+        is_known = any(name.is_same_kind(other) for other in earlier)
     elif lab.settings.specification(name.product):
         is_known = any(other.key == name.key for other in earlier)
     else:  # as in "Copy of DROPS_B1_1", where only the batch can be compared

@@ -18,9 +18,9 @@ def records_another_batch(lab: Lab, instrument: Instrument, name: SampleName | N
     recorded = instrument.read_name(text)
     if recorded is None:
         return _holds_another_batch(text, name)
-    if name and (name.key == recorded.key or (name.is_control and recorded.is_control)):
+    if name and (name.key == recorded.key or name.is_same_kind(recorded)):
         return False
-    if recorded.is_control:
+    if recorded.is_control or recorded.is_standard:
         return True
     if instrument.product:  # the pattern has no product, so almost any text fits it
         return _holds_another_batch(text, name) or bool(batches.tests_of(lab.db, *recorded.key))
@@ -33,7 +33,7 @@ def records_another_batch(lab: Lab, instrument: Instrument, name: SampleName | N
 def _holds_another_batch(text: str, name: SampleName | None) -> bool:
     """A part of it has the form of the file's own batch id, or the file has no such id."""
     parts = possible_batches(text)
-    if name is None:
+    if name is None or name.is_standard:
         return bool(parts)
     own = id_key(name.batch)
     if own in parts:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, datetime
 
+from qcdaemon.formats.names import planned_id
 from qcdaemon.lab.batches.judging import queue_similar
+from qcdaemon.lab.plans.standards import take_assay
 from qcdaemon.lab.site import Lab
 from qcdaemon.quality.limits import limits_of
 from qcdaemon.quality.references import bound_test, is_implausible, owner, reference_result
@@ -34,8 +36,11 @@ class RowImporter:
         # A refused row with its own dilution is only in question for something else, such as its date.
         if row.assay and (row.fate is Fate.ACCEPTED or (row.fate is Fate.REFUSED and row.assay.dilution)):
             try:
-                product, assay = self._named(replace(row.assay, correction=row.assay.correction or correction))
-                row = self._store(product, assay, replace(row, assay=assay))
+                if (standard := planned_id(row.assay.sample_id)) is None:
+                    product, assay = self._named(replace(row.assay, correction=row.assay.correction or correction))
+                    row = self._store(product, assay, replace(row, assay=assay))
+                elif row.fate is Fate.ACCEPTED:
+                    row = take_assay(self._lab, row, standard, self.sha256)
             except Refusal as refusal:
                 row = replace(row, fate=Fate.REFUSED, note=refusal.sentence)
         if row.fate is Fate.REFUSED or row.skip is Skip.NOT_A_SAMPLE:
@@ -71,8 +76,9 @@ class RowImporter:
         result = reference_result(assay, limits)
         shown = f"{result.text} {limits.unit}"
         is_outside = not limits.contain(result)
-        if any(_repeats(assay, stored) for stored in references.of_batch(db, assay.product, assay.batch)):
-            return replace(row, fate=Fate.SKIPPED, note="Already imported.", skip=Skip.DUPLICATE)
+        for stored in reversed(references.of_batch(db, assay.product, assay.batch)):
+            if _repeats(assay, stored):
+                return replace(row, fate=Fate.SKIPPED, note=_duplicate_note(stored), skip=Skip.DUPLICATE)
         tests = batches.tests_of(db, assay.product, assay.batch)
         test = owner(assay.day, self._now, tests, self._lab.settings.site.zone) if tests else None
         problem = row.note
@@ -99,19 +105,22 @@ class RowImporter:
             return replace(row, fate=Fate.HELD, note=f"{why_held} Correct it, or have it accepted or rejected.")
         remarks = [shown]
         if is_outside:
-            remarks.append("outside the limits")
+            remarks.append("outside the limits, which makes the batch OOS")
         for rival in replaced:
             references.set_state(db, rival.id, ReferenceState.SUPERSEDED)
             remarks.append("replaces an earlier result")
-        if not tests:
-            remarks.append("waits for its spectra")
-        return replace(row, note="; ".join(remarks) + ".", outside=is_outside and not tests)
+        readings = batches.readings(db, test.id) if test else []
+        lacks_spectra = not any(assay.sample in (None, reading.sample) for reading in readings)
+        if lacks_spectra:
+            remarks.append("no spectra have this id, so check it or measure them")
+        row = replace(row, note="; ".join(remarks) + ".", outside=is_outside and not tests)
+        return replace(row, makes_oos=is_outside, lacks_spectra=lacks_spectra)
 
     def _mention(self, row: RowOutcome) -> None:
         """The same row in a growing spreadsheet is mentioned once."""
         sample = self._sample_named(row.name)
         name = plain_id(sample.batch if sample else row.name)
-        if not name:
+        if not name or planned_id(row.name):
             return
         assay = row.assay
         reading = (assay.value, assay.unit, assay.dilution, assay.day) if assay else row.cells
@@ -151,6 +160,16 @@ def conflict(correction: str, replaced: Sequence[Reference]) -> str:
     if len(replaced) > 1:
         return f"The sample has several results ({some([str(r.id) for r in replaced])}). Have the wrong one rejected."
     return ""
+
+
+def _duplicate_note(stored: Reference) -> str:
+    if stored.state is ReferenceState.ACCEPTED:
+        return "Already imported."
+    if stored.state is ReferenceState.HELD:
+        return f"It is result {stored.id}, which is still held."
+    return (
+        f"It is result {stored.id}, which was {stored.state.text} and does not count. To bring it back, give a reason."
+    )
 
 
 def _same_day(one: date | None, other: date | None) -> bool:

@@ -95,7 +95,7 @@ def decide_reference(lab: Lab, number: int, accept: bool, signature: Signature) 
         if reference is None or not reference.is_current or reference.state is state:
             now_is = f"is {reference.state}" if reference else "does not exist"
             raise Refusal(
-                f"AAS result {number} {now_is}, so it cannot be {state}. `qcdaemon reference list` shows them."
+                f"AAS result {number} {now_is}, so it cannot be {state}.", hint="`qcdaemon reference list` shows them."
             )
         test = bound_test(
             reference, batches.tests_of(lab.db, reference.product, reference.batch), lab.settings.site.zone

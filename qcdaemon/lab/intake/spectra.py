@@ -30,7 +30,7 @@ def take_in(lab: Lab, instrument: Instrument, arrivals: Sequence[Arrival], now: 
     examined = [examine(lab, instrument, arrival) for arrival in arrivals]
     examined.sort(key=lambda item: (item.spectrum and item.spectrum.acquired) or now)
     for item, error in run_in_bulk(partial(_record, lab, instrument, now), examined):
-        fault = f"It cannot be scored ({error}). Run `qcdaemon doctor`."
+        fault = f"It cannot be scored ({error}). Tell IT."
         _record(
             lab, instrument, now, [Examined(replace(item.arrival, may_be_unfinished=False), item.data, fault=fault)]
         )

@@ -1,11 +1,41 @@
 """Alerts: mails that a person must acknowledge."""
 
+from dataclasses import dataclass
+
 from qcdaemon.lab.batches.judging import judge_queued
+from qcdaemon.lab.outgoing.faults import FAULT
+from qcdaemon.lab.outgoing.health import Problems
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
-from qcdaemon.store import batches, mails, queues, signatures
+from qcdaemon.records.reports import MailLine, Topic
+from qcdaemon.store import batches, mails, notices, queues, signatures
+
+
+@dataclass(frozen=True)
+class Alert:
+    mail: MailLine
+    summary: str = ""
+    is_live: bool = False  # its fault still lasts
+    since_then: str = ""  # what has become of its subject
+
+
+def alert_of(lab: Lab, mail: MailLine, problems: Problems) -> Alert:
+    if mail.test:
+        revision = batches.latest_revision(lab.db, mail.test)
+        assert revision
+        if revision.judgement.verdict is batches.revision(lab.db, mail.record).judgement.verdict:
+            return Alert(mail)
+        return Alert(mail, since_then=f"now {revision.judgement.verdict}")
+    if mail.kind is not Topic.NOTICE:
+        return Alert(mail)
+    notice = notices.numbered(lab.db, mail.record)
+    if notice.word != FAULT:
+        return Alert(mail, notice.summary)
+    if notice.title in problems and not notices.is_followed(lab.db, mail.record):
+        return Alert(mail, notice.summary, is_live=True)
+    return Alert(mail, f"The fault was: {notice.summary}", since_then="ended")
 
 
 def acknowledge(lab: Lab, alert: int, signature: Signature) -> None:
@@ -13,7 +43,7 @@ def acknowledge(lab: Lab, alert: int, signature: Signature) -> None:
     with lab.db.transaction(signature.at):
         mail = mails.numbered(lab.db, alert)
         if not mail or not mail.alert or mail.acknowledged:
-            raise Refusal(f"there is no open alert {alert}. `qcdaemon alerts` lists them.")
+            raise Refusal(f"there is no open alert {alert}.", hint="`qcdaemon alerts` lists them.")
         seen = batches.revision(lab.db, mail.record).number if mail.test else None
         signed = signatures.add(lab.db, signature, f'acknowledged "{mail.subject}"', mail.test, seen)
         mails.add_acknowledgement(lab.db, alert, signed)

@@ -11,6 +11,7 @@ from qcdaemon.calibration.locked import Calibration
 from qcdaemon.calibration.residuals import likely_cause
 from qcdaemon.formats.opus import read_opus
 from qcdaemon.lab.outgoing.batch_history import history_of
+from qcdaemon.lab.outgoing.next_steps import step_of_revision
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import Reading, Revision
 from qcdaemon.records.errors import NotFound
@@ -45,6 +46,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
         history=history_of(lab, test, entry),
         runs=tuple(controls.run(lab.db, number) for number in runs),
         doubts=tuple(doubts.on_report(lab.db, test.id, entry)),
+        next_step=step_of_revision(lab, revision),
         residuals=_residuals(calibration, readings, spectra),
     )
 

@@ -8,6 +8,7 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.records.reports import Notice, Tone
 from qcdaemon.store import memos, notices
 
+FAULT = "FAULT"
 MAIL_GRACE_SECONDS = 60  # a retry or two is no fault
 _ANNOUNCED = "announced faults"
 _CHANGING = "changing faults"  # since when each has been broken, or working, without an announcement
@@ -47,4 +48,4 @@ def announced_faults(lab: Lab) -> Problems:
 
 
 def fault_notice(what: str, cause: str) -> Notice:
-    return Notice("FAULT", what, Tone.BAD, cause, "Tell IT. The service recovers by itself once the cause is fixed.")
+    return Notice(FAULT, what, Tone.BAD, cause, "Tell IT. The service recovers by itself once the cause is fixed.")

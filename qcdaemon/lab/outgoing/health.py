@@ -30,6 +30,7 @@ DISK = "disk"
 MAIL = "mail"
 LIMS = "LIMS folder"
 PDF = "PDF"
+PRODUCT = "product"
 _SERVICE_FAULTS = "service faults"
 
 Problems = dict[str, str]  # by what is at fault: the cause and the remedy
@@ -72,8 +73,8 @@ def problems(lab: Lab, now: datetime) -> Problems:
         found["restore"] = f"After the restore, no new batch can PASS until QA closes doubt {doubt.id}."
     if changes := waiting(lab):
         found["settings to sign"] = (
-            f"A change of {some([change.key for change in changes], 3)} waits for QA's signature, on the Settings page "
-            "or by `qcdaemon settings approve`. The old values are in force."
+            f"A change of {some([change.key for change in changes], 3)} waits for QA's signature. "
+            "The old values are in force."
         )
     return found
 
@@ -134,7 +135,7 @@ def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:
             except Refusal as refusal:
                 refusals.append(f"{specification.code}: {refusal}")
         if refusals:
-            yield f"product {specification.code}", " ".join(dict.fromkeys(refusals))
+            yield f"{PRODUCT} {specification.code}", " ".join(dict.fromkeys(refusals))
     for activation, instrument in in_use(lab):
         if problem := state_problem(lab, activation, instrument, now):
             yield f"calibration {activation.name} on {instrument}", problem

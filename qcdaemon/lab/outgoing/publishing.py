@@ -1,9 +1,11 @@
 """Writing reports and putting mail in the outbox. Rendering happens outside any transaction."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from qcdaemon.formats.files import write_bytes
@@ -11,7 +13,7 @@ from qcdaemon.lab.outgoing.attaching import attachment_for
 from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import is_expected
-from qcdaemon.records.reports import Attachment, Letter, Topic
+from qcdaemon.records.reports import Attachment, Letter, MailLine, Topic
 from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
@@ -31,6 +33,8 @@ from qcdaemon.store.queues import Publication
 log = logging.getLogger(__name__)
 INDEX_BATCHES = 3000
 _AT_ONCE = 10
+
+_Attach = Callable[[str, bytes], Attachment | None]  # from a report's name and page
 
 
 @dataclass(frozen=True)
@@ -70,11 +74,17 @@ def write_index(lab: Lab) -> None:
             memos.put(lab.db, "index", version)
 
 
+def letter_of(lab: Lab, mail: MailLine, now: datetime) -> Letter:
+    """Drawn again, since a mail is kept only until it is sent."""
+    attach = partial(_named_only, lab)
+    return _render(lab, mail.kind, mail.record, attach, now)[0]
+
+
 def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter | None, str | None]:
     """The letter, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
     letter = None
     try:
-        letter, file = _render(lab, publication, now)
+        letter, file = _render(lab, publication.kind, publication.record, partial(_attachment, lab, publication), now)
         if file:
             write_bytes(lab.settings.site.reports / file.path, file.page)
     except Exception as error:  # one report must never stop the rest
@@ -85,17 +95,16 @@ def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter 
     return letter, None
 
 
-def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter, _ReportFile | None]:
+def _render(lab: Lab, kind: Topic, number: int, attach: _Attach, now: datetime) -> tuple[Letter, _ReportFile | None]:
     letterhead = lab.letterhead()
-    number = publication.record
-    match publication.kind:
+    match kind:
         case Topic.BATCH:
             report = batch_report(lab, batches.revision(lab.db, number))
             test = report.test
             path = Path(report_path(test.id, test.product, test.label, test.opened, report.revision.number))
             file = _ReportFile(path, issued_report(lab, report.revision, now, report))
             name = revision_name(test.product, test.label, report.test_number, report.revision.number)
-            return batch_letter(report, _attachment(lab, publication, name, file.page), letterhead), file
+            return batch_letter(report, attach(name, file.page), letterhead), file
         case Topic.CHECK:
             check = checks.check(lab.db, number)
             notice = check_notice(check)
@@ -106,8 +115,8 @@ def _render(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter, 
             page = render_upload(upload, letterhead)
         case Topic.NOTICE:
             return notice_letter(notices.numbered(lab.db, number), letterhead), None
-    file = _ReportFile(Path(record_path(publication.kind, number)), page.encode())
-    attachment = _attachment(lab, publication, file.path.stem, file.page)
+    file = _ReportFile(Path(record_path(kind, number)), page.encode())
+    attachment = attach(file.path.stem, file.page)
     return notice_letter(notice, letterhead, attachment, has_report=True), file
 
 
@@ -116,6 +125,11 @@ def _attachment(lab: Lab, publication: Publication, name: str, page: bytes) -> A
     if not _needs_mail(lab, publication):
         return None
     return attachment_for(lab, name, page)
+
+
+def _named_only(lab: Lab, name: str, page: bytes) -> Attachment | None:
+    email = lab.settings.email
+    return None if email and email.attach == "none" else Attachment(name, b"")
 
 
 def _needs_mail(lab: Lab, publication: Publication) -> bool:

@@ -26,14 +26,14 @@ def unsigned(reason: str, now: datetime) -> Signature:
 
 def sign(lab: Lab, user: str, password: str, reason: str, now: datetime, address: str = "") -> Signature:
     record_settings(lab, now)  # that the action will use, even if no service has seen them
-    if not accounts.every(lab.db):
+    if not accounts.exist(lab.db):
         return unsigned(reason, now)
     reason = _checked(reason)
     account = authenticate(lab, user, password, now, address)
     if account.must_change_password:
         raise Refusal(
-            "an admin set your password, so it cannot sign. Choose your own on your account's page, or with "
-            f"`qcdaemon user password --user {account.user}`."
+            "an admin set your password, so it cannot sign. Choose your own on your account's page.",
+            hint=f"Or run `qcdaemon user password --user {account.user}`.",
         )
     return Signature(account.user, account.name, account.role, True, now, reason, lab.settings.site.small_lab)
 
@@ -55,7 +55,14 @@ def authenticate(lab: Lab, user: str, password: str, now: datetime, address: str
             accounts.forget_attempts(lab.db, user)
             return account
         # An unknown name is not recorded: it may be a password typed into the wrong field.
-        lab.db.audit("password refused", user if account else "an unknown user", address)
+        subject = user if account else "an unknown user"
+        lab.db.audit("password refused", subject, address)
+        for_a_while = f"for up to {THROTTLE.seconds // 60} minutes"
+        if at_user + 1 == ATTEMPTS_AT_A_USER:
+            lab.db.audit("user locked out", subject, f"After {ATTEMPTS_AT_A_USER} wrong passwords, {for_a_while}.")
+        if from_address + 1 == ATTEMPTS_FROM_AN_ADDRESS:
+            detail = f"After {ATTEMPTS_FROM_AN_ADDRESS} wrong passwords, {for_a_while}."
+            lab.db.audit("address locked out", address or "the command line", detail)
     raise Refusal("the user name or password is wrong.")
 
 

@@ -119,7 +119,7 @@ def test_a_second_result_outside_the_limits_is_held_and_not_merely_refused(site)
 
 
 def test_a_result_before_its_spectra_counts_when_they_come(site):
-    assert "waits for its spectra" in site.upload(("DROPS_B1_1", 90)).rows[0].note
+    assert "no spectra have this id" in site.upload(("DROPS_B1_1", 90)).rows[0].note
     site.wait(days=3)
     site.measure("DROPS_B1_1")
     assert (site.batch("B1").verdict, site.batch("B1").revision) == (Verdict.OOS, 1)
