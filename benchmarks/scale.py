@@ -18,7 +18,8 @@ from tests.support.sites import batches_of, fresh_site, qcal
 
 PAGES = """/ /bench/live /held /batches /batches?text=none /batches?verdict=INVALID /batches?page=600 /trends /batches/2
 /batches/2/revisions/1 /aas /checks /checks/1 /calibrations /alerts /audit /audit?words=none /audit?words=özdemir
-/audit?words=qa+B000002 /aas?words=none /aas/results/1 /controls /plans/1 /plans/1/sheet /settings /health /batches.csv"""
+/audit?words=qa+B000002 /aas?words=none /aas/results/1 /controls /plans/1 /plans/1/sheet
+/settings /health /batches.csv"""
 
 
 def fill(site, count):
