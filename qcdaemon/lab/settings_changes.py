@@ -14,6 +14,7 @@ from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import counted
 from qcdaemon.store import audit, batches, files, memos, notices, outbox
 
+TO_SIGN = "TO SIGN"
 MOST_LISTED = 500
 _WAITING = "settings waiting"
 
@@ -68,7 +69,7 @@ def _announce_waiting(lab: Lab) -> None:
         lab.db.audit("settings change withdrawn", "settings")
         return
     notice = Notice(
-        word="TO SIGN",
+        word=TO_SIGN,
         title=f"{counted(len(found), 'setting')} changed in the file",
         tone=Tone.CAUTION,
         summary="The old values stay in force until QA signs the difference.",

@@ -75,6 +75,9 @@ def test_a_held_replicate_is_what_to_fix(site, qa, placed):
     (held,) = site.measure("DROPS B1 1", replicates=1)
     assert next_steps(qa) == "Fix the held file that names this batch."
     assert f"measured {held.acquired.astimezone(site.lab.settings.site.zone):%Y-%m-%d %H:%M}" in qa.read("/held")
+    assert "none is held now" not in qa.read("/alerts")
+    qa.submit("/held", "Dismiss", file=str(placed + 1))
+    assert "none is held now" in qa.read("/alerts")
 
 
 def test_the_bench_shows_the_newest_spectrum_and_no_rejudged_batch(site, qa):

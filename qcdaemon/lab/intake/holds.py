@@ -17,6 +17,7 @@ from qcdaemon.records.words import counted
 from qcdaemon.store import files, mentions, notices, queues
 
 log = logging.getLogger(__name__)
+HELD = "HELD"
 MAIL_INTERVAL = timedelta(hours=1)
 MOST_LISTED = 50
 
@@ -91,7 +92,7 @@ def announce_held(lab: Lab, now: datetime) -> None:
     if len(held) > MOST_LISTED:
         next_step += f" These are the latest {MOST_LISTED} of {len(held)}."
     notice = Notice(
-        word="HELD",
+        word=HELD,
         title=f"{counted(len(held), 'file')} could not be placed in a batch",
         tone=Tone.CAUTION,
         summary="A held file is kept, and is processed as soon as its cause is fixed.",

@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 
 from qcdaemon.lab.batches.judging import judge_queued
+from qcdaemon.lab.intake.holds import HELD
 from qcdaemon.lab.outgoing.faults import FAULT
 from qcdaemon.lab.outgoing.health import Problems
+from qcdaemon.lab.settings_changes import TO_SIGN, waiting
 from qcdaemon.lab.site import Lab
 from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import MailLine, Topic
-from qcdaemon.store import batches, mails, notices, queues, signatures
+from qcdaemon.store import batches, files, mails, notices, queues, signatures
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ def alert_of(lab: Lab, mail: MailLine, problems: Problems) -> Alert:
     if mail.kind is not Topic.NOTICE:
         return Alert(mail)
     notice = notices.numbered(lab.db, mail.record)
+    if notice.word == HELD and not files.any_hold_open(lab.db):
+        return Alert(mail, since_then="none is held now")
+    if notice.word == TO_SIGN and not waiting(lab):
+        return Alert(mail, since_then="none waits now")
     if notice.word != FAULT:
         return Alert(mail, notice.summary)
     if notice.title in problems and not notices.is_followed(lab.db, mail.record):

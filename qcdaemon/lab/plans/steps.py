@@ -15,6 +15,7 @@ from qcdaemon.lab.users.permissions import Permission, may
 from qcdaemon.records.controls import Readiness
 from qcdaemon.records.plans import Plan, Purpose
 from qcdaemon.records.spectra import id_key
+from qcdaemon.records.words import some
 from qcdaemon.store import accounts, calibrations, checks, method_validations, plans
 
 STILL_MEASURING = timedelta(hours=2)
@@ -122,14 +123,15 @@ def measuring_now(lab: Lab, now: datetime) -> tuple[Plan, str] | None:
 def _sample_steps(lab: Lab, plan: Plan, is_past: bool) -> list[ChecklistStep]:
     """`is_past` if a calibration was built, even without some of the samples."""
     standards = standards_of(lab, plan, validates=False)
-    is_planned = not unplanned_products(lab, plan)
+    unplanned = [product.code for product in unplanned_products(lab, plan)]
+    is_planned = not unplanned
     measured = sum(standard.is_measured for standard in standards)
     valued = sum(standard.value is not None for standard in standards)
     if not standards:
         return [ChecklistStep(stage) for stage in (Stage.PLAN, Stage.MEASURE, Stage.VALUES)]
     following = "" if is_past else _next_to_measure(standards)
     return [
-        ChecklistStep(Stage.PLAN, is_planned or is_past),
+        ChecklistStep(Stage.PLAN, is_planned or is_past, "" if is_planned else f"still to do: {some(unplanned)}"),
         ChecklistStep(
             Stage.MEASURE,
             is_past or (is_planned and measured == len(standards)),
