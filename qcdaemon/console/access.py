@@ -105,9 +105,12 @@ def decimal(field: str) -> float:
         return Numbers([text], "").read(text)
 
 
-def done(message: str, endpoint: str, tone: str = "plain", **values: Any) -> ResponseReturnValue:
+def done(
+    message: str, endpoint: str, tone: str = "plain", keep_draft: bool = False, **values: Any
+) -> ResponseReturnValue:
     """Never green, which is for a PASS."""
-    forms.forget_draft()
+    if not keep_draft:
+        forms.forget_draft()
     flash(message[:LONGEST_MESSAGE], tone)
     return redirect(url_for(endpoint, **values), 303)
 

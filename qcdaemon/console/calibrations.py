@@ -64,6 +64,7 @@ def calibration(digest: str) -> str:
         calibration=found,
         history=calibration_history(lab(), digest, now()),
         plan=plans.plan_that_built(lab().db, digest),
+        is_outdated=plans.is_outdated(lab().db, digest),
         previews=previews(lab(), found),
         validations=method_validations.of_calibration(lab().db, digest)[::-1],
         instruments=[instrument.name for instrument in lab().settings.instrument],

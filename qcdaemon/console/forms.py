@@ -17,6 +17,7 @@ from flask.typing import ResponseReturnValue
 REPEAT_SECONDS = 60
 DRAFT_SECONDS = 3600
 MOST_KEPT = 500
+MOST_ON_A_PAGE = 3
 _NOT_TYPED = ("csrf_token", "form", "page", "ticket", "data")
 
 T = TypeVar("T")
@@ -61,7 +62,7 @@ class _Submission:
 @dataclass(frozen=True)
 class FormMemory:
     submissions: _Recent[_Submission] = field(default_factory=lambda: _Recent(REPEAT_SECONDS))
-    drafts: _Recent[Typed] = field(default_factory=lambda: _Recent(DRAFT_SECONDS))
+    drafts: _Recent[dict[str, Typed]] = field(default_factory=lambda: _Recent(DRAFT_SECONDS))
 
 
 def repeat_outcome() -> ResponseReturnValue | None:
@@ -80,7 +81,9 @@ def repeat_outcome() -> ResponseReturnValue | None:
 
 
 def remember_outcome(response: Response) -> Response:
-    if "submission" in g and response.status_code == 303:
+    """Not a request to sign in: once that is done, the same form must work."""
+    was_let_in = g.get("account") or request.endpoint == "users.enter"
+    if "submission" in g and was_let_in and response.status_code == 303:
         g.submission.location = response.location
         g.submission.session = copy.deepcopy(dict(session))
     return response
@@ -104,18 +107,20 @@ def keep_draft() -> None:
     if page is None or "user" not in session:
         return
     typed = {key: values for key, values in request.form.lists() if "password" not in key and key not in _NOT_TYPED}
-    forget_draft()
-    _memory().drafts.get_or_add(_draft_key(page, request.form.get("form", "")), typed)
+    drafts = _memory().drafts.get_or_add(_draft_key(page), {})
+    drafts[request.form.get("form", "")] = typed
+    if len(drafts) > MOST_ON_A_PAGE:
+        del drafts[next(iter(drafts))]
 
 
-def forget_draft(name: str | None = None) -> None:
-    """Of the form that was sent, or of another on its page."""
-    _memory().drafts.forget(_draft_key(page_of_form() or "", name or request.form.get("form", "")))
+def forget_draft() -> None:
+    """All of the page's: once one form has succeeded, the others' may be out of date."""
+    _memory().drafts.forget(_draft_key(page_of_form() or ""))
 
 
 def draft(name: str) -> Typed:
     """Of a form on the page that is being drawn."""
-    return _memory().drafts.get(_draft_key(request.path, name)) or {}
+    return (_memory().drafts.get(_draft_key(request.path)) or {}).get(name, {})
 
 
 def own_path(path: str) -> str:
@@ -123,8 +128,8 @@ def own_path(path: str) -> str:
     return path if path.startswith("/") and path[1:2] not in ("/", "\\") and path.isprintable() else "/"
 
 
-def _draft_key(page: str, name: str) -> Hashable:
-    return session.get("user"), urlsplit(page).path, name
+def _draft_key(page: str) -> Hashable:
+    return session.get("user"), urlsplit(page).path
 
 
 def _is_own_form() -> bool:

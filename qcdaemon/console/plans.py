@@ -57,7 +57,7 @@ def overview(plan: int) -> str:
         recipes=builds.RECIPES,
         calibration=calibration,
         fits=suitability_by_product(lab(), calibration, found.calibration) if calibration and products else [],
-        is_outdated=bool(build and builds.is_outdated(lab(), found, build)),
+        is_outdated=plans.is_outdated(lab().db, digest),
         is_submitted=calibrations.submitter(lab().db, digest) is not None,
         validations=method_validations.of_calibration(lab().db, digest),
         criteria=Criteria(),
@@ -107,14 +107,18 @@ def plan_samples(plan: int) -> ResponseReturnValue:
 def enter_values(plan: int) -> ResponseReturnValue:
     """Only the fields that were edited count, so that a page left open takes back no value that came since."""
     found = _plan(plan)
+    as_planned: list[str] = []
     if file := request.files.get("file"):
         with about(file.filename):
-            changed = standards.upload_values(lab(), found, file.read(), g.account.user, now())
+            changed, as_planned = standards.upload_values(lab(), found, file.read(), g.account.user, now())
     else:
         rows = zip(*(request.form.getlist(key) for key in ("name", "shown", "value")), strict=False)
         edited = {name: value for name, shown, value in rows if value.strip() != shown}
         changed = standards.type_values(lab(), found, edited, g.account.user, now())
-    return _done(f"Saved for {some(changed)}." if changed else "No value was changed.", found)
+    message = f"Saved for {some(changed)}." if changed else "No value was changed."
+    if as_planned:
+        message += f" Passed over, as they are the planned amounts: {some(as_planned)}. Type any that was really found."
+    return _done(message, found)
 
 
 @pages.post("/plans/<int:plan>/set-aside")

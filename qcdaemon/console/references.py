@@ -25,7 +25,6 @@ pages = Blueprint("references", __name__)
 UPLOAD_BYTES = 4 * 2**20
 TYPED_COLUMNS = ("product", "batch", "sample", "value", "unit", "dilution", "method")
 TYPED_FILE = "typed results"
-TYPING = "Type a few results"
 PAGE = 50
 
 
@@ -42,7 +41,6 @@ def results() -> str:
         more=len(found) > PAGE,
         words=words,
         uploads=references.uploads(db, 10),
-        typing=TYPING,
     )
 
 
@@ -65,11 +63,13 @@ def one_result(result: int) -> str:
 @pages.post("/aas/preview")
 @needs(Permission.UPLOAD_RESULTS, most_bytes=UPLOAD_BYTES)
 def preview() -> str:
-    if request.form.get("form") == TYPING:
-        forms.keep_draft()  # for Cancel and Back
     file, correction = request.files.get("file"), request.form.get("correction", "")
     name, data = (file.filename or "", file.read()) if file else (TYPED_FILE, _typed_rows())
     upload = import_references(lab(), data, name, g.account.user, now(), correction, dry_run=True)
+    if file:
+        forms.forget_draft()
+    else:
+        forms.keep_draft()  # for Cancel and Back
     shown = {"upload": upload, "notice": upload_notice(upload), "tone": _tone(upload), "curve": curve_chart(upload)}
     return render_template(
         "console/preview.html.j2", **shown, correction=correction, data=base64.b64encode(data).decode()
@@ -88,10 +88,9 @@ def commit() -> ResponseReturnValue:
     upload = import_references(
         lab(), data, form.get("name", "")[:200], g.account.user, now(), form.get("correction", "")
     )
-    if upload.file == TYPED_FILE and not upload.counts["refused"]:
-        forms.forget_draft(TYPING)
+    to_be_fixed = upload.file == TYPED_FILE and bool(upload.counts["refused"])
     start = "Imported" if upload.count(Fate.ACCEPTED, Fate.HELD) else "No result was imported"
-    return done(f"{start}: {upload_notice(upload).summary}", "references.results", _tone(upload))
+    return done(f"{start}: {upload_notice(upload).summary}", "references.results", _tone(upload), to_be_fixed)
 
 
 @pages.get("/aas/uploads/<int:upload>")

@@ -65,7 +65,6 @@ class Build:
 
     id: int
     at: datetime
-    entry: int
     plan: int
     user: str
     recipe: str | None  # None for the recipe of the calibration that the plan begins from

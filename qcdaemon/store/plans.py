@@ -1,7 +1,7 @@
 """Plans, with their samples' files and values, and their builds."""
 
+import hashlib
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -16,10 +16,9 @@ _BUILDS = "SELECT b.*, e.digest, e.error FROM build b LEFT JOIN build_end e ON e
 class StandardFile:
     name: str
     measurement: str
-    instrument: str
     path: str
     sha256: str
-    at: datetime
+    acquired: datetime
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def add_file(db: Database, plan: int, name: str, file: int, measurement: str) ->
 
 def files_of(db: Database, plan: int) -> list[StandardFile]:
     """One for each measurement, in order of arrival. Those set aside, or since reassigned to a batch, are left out."""
-    sql = """SELECT s.name, s.measurement, f.instrument, f.path, f.sha256, f.at
+    sql = """SELECT s.name, s.measurement, f.path, f.sha256, f.acquired
              FROM standard_file s JOIN file f ON f.id = s.file
              WHERE s.plan = ? AND s.file = (SELECT max(file) FROM standard_file WHERE measurement = s.measurement)
              AND s.measurement NOT IN (SELECT measurement FROM standard_set_aside)
@@ -101,32 +100,47 @@ def set_aside_notes(db: Database, plan: int) -> list[tuple[str, str]]:
     return [(row[0], row[1]) for row in db.rows(sql, plan)]
 
 
-def add_value(db: Database, plan: int, name: str, value: float | None, sha256: str | None) -> None:
-    db.add("standard_value", plan=plan, name=name, value=value, sha256=sha256)
+def add_value(db: Database, plan: int, name: str, value: float | None, sha256: str | None, correction: str) -> None:
+    """Without a `correction`, it is a repeat determination."""
+    db.add("standard_value", plan=plan, name=name, value=value, sha256=sha256, correction=correction or None)
 
 
 def values_of(db: Database, plan: int) -> dict[str, float]:
     sql = """SELECT name, avg(value) FROM standard_value v WHERE plan = ? AND value IS NOT NULL
-             AND entry = (SELECT max(entry) FROM standard_value WHERE plan = v.plan AND name = v.name) GROUP BY name"""
+             AND entry >= (SELECT coalesce(max(entry), 0) FROM standard_value
+                           WHERE plan = v.plan AND name = v.name AND correction IS NOT NULL) GROUP BY name"""
     return {row[0]: row[1] for row in db.rows(sql, plan)}
 
 
-def earlier_values(db: Database, plan: int, name: str) -> list[float]:
-    """All that were entered for it before this transaction."""
-    sql = "SELECT value FROM standard_value WHERE plan = ? AND name = ? AND entry <= ? AND value IS NOT NULL"
-    return [row[0] for row in db.rows(sql, plan, name, db.last_entry())]
+def earlier_values(db: Database, plan: int, name: str) -> list[tuple[float, str | None]]:
+    """All that were entered for it before this transaction, each with its correction."""
+    sql = """SELECT value, correction FROM standard_value
+             WHERE plan = ? AND name = ? AND entry <= ? AND value IS NOT NULL"""
+    return [(row[0], row[1]) for row in db.rows(sql, plan, name, db.last_entry())]
 
 
-def last_change(db: Database, plan: int, names: Iterable[str]) -> int:
-    """The audit entry that last gave any of these samples a file or a value, or took one away."""
-    tables = ("standard_file", "standard_value", "standard_set_aside")
-    sql = "SELECT max(entry) FROM {} WHERE plan = ? AND name IN (SELECT value FROM json_each(?))"
-    listed = json.dumps(list(names))
-    return max(db.value(sql.format(table), plan, listed) or 0 for table in tables)
+def inputs_of(db: Database, plan: int) -> str:
+    """A hash of all that a build would now be made from. Saving a file again changes nothing."""
+    names = {p.name for samples in sets_of(db, plan) if not samples.validates for p in samples.preparations}
+    files = sorted((file.name, file.measurement) for file in files_of(db, plan) if file.name in names)
+    values = sorted(item for item in values_of(db, plan).items() if item[0] in names)
+    return hashlib.sha256(json.dumps([files, values]).encode()).hexdigest()
+
+
+def is_outdated(db: Database, digest: str) -> bool:
+    """Whether a plan built this calibration from spectra or values that have changed since."""
+    built = db.rows(f"{_BUILDS} WHERE e.digest = ?", digest)
+    return bool(built) and all(row["inputs"] != inputs_of(db, row["plan"]) for row in built)
+
+
+def was_standard(db: Database, measurement: str) -> bool:
+    return bool(db.row("SELECT 1 FROM standard_file WHERE measurement = ?", measurement))
 
 
 def add_build(db: Database, plan: int, user: str, recipe: str | None, include_flagged: bool) -> int:
-    return db.add("build", plan=plan, user=user, recipe=recipe, include_flagged=include_flagged)
+    return db.add(
+        "build", plan=plan, user=user, recipe=recipe, include_flagged=include_flagged, inputs=inputs_of(db, plan)
+    )
 
 
 def end_build(db: Database, build: int, qcal: bytes | None, error: str | None) -> None:

@@ -218,3 +218,21 @@ def test_no_message_claims_what_was_not_done(drifted, app, qcal, plain_qcal):
     number = site.records("reference", "list")[-1]["id"]
     qa.submit(f"/aas/results/{number}", "Reject it", decision="reject")
     assert "was rejected and does not count" in site.upload(("DROPS_X1_1", 99)).rows[0].note
+
+
+def test_the_same_form_works_once_its_sender_has_signed_in_again(site, app):
+    visitor = Visitor(app, "qa")
+    form = visitor.forms("/checks")["Check now"]
+    visitor.idle()
+    assert visitor.send(form).location.startswith("/sign-in")
+    with visitor.client.session_transaction() as session:
+        session["active"] += 16 * 60
+    assert visitor.send(form).location == "/checks"
+
+
+def test_a_refused_correction_does_not_ride_on_a_later_file(site, app):
+    analyst = Visitor(app, "analyst")
+    assert "Found no table" in analyst.submit("/aas", "Upload", file=(io.BytesIO(b"?"), "a"), correction="a typo")
+    table = io.BytesIO(b"sample_id,value,unit,dilution\nDROPS_B1_1,5,mg/L,5000")
+    assert "for this reason: a typo" in analyst.send(analyst.forms("/aas")["Upload"], file=(table, "a")).text
+    assert not analyst.forms("/aas")["Upload"].shown

@@ -24,7 +24,7 @@ from qcdaemon.records.calibrations import Gate
 from qcdaemon.records.controls import Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import calibrations, checks, method_validations, signatures
+from qcdaemon.store import calibrations, checks, method_validations, plans, signatures
 
 CONTROL_WAIVER = "control"
 
@@ -204,6 +204,8 @@ def _faults(lab: Lab, calibration: Calibration, specification: Specification, wa
         return [
             "It was made from simulated spectra, and is only for a practice site, whose settings say simulated = true."
         ]
+    if plans.is_outdated(lab.db, calibration.digest):
+        return ["Its plan's spectra or values have changed since it was built. Have it built and approved again."]
     faults = []
     for gate in failed(site_gates(lab, calibration, specification), waived):
         fault = f"{specification.code} fails the {gate.name} gate. {gate.finding} {gate.remedy}"

@@ -3,18 +3,19 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from qcdaemon.formats.names import names_an_instrument_test
+from qcdaemon.formats.names import names_an_instrument_test, planned_id
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.scoring import Placement, StoredFile, TestFinder, score, stored_file, suits
 from qcdaemon.lab.intake.controls import process_controls
 from qcdaemon.lab.intake.holds import end_holds, held_files, hold_file, mention_ignored
+from qcdaemon.lab.intake.standards import place_standard
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import FileVersion, HoldKind, Place, SampleName
 from qcdaemon.records.controls import CONTROL
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.plans import STANDARD
 from qcdaemon.records.spectra import id_key
-from qcdaemon.store import batches, controls, files, plans
+from qcdaemon.store import batches, controls, files
 
 _AT_ONCE = 200
 
@@ -49,7 +50,7 @@ def retry_held(lab: Lab, now: datetime) -> None:
                 if is_test or (instrument and instrument.ignores(hold.path)):
                     end_holds(lab, still_open, "its name is passed over")
                     mention_ignored(lab, hold.file, hold.path)
-                elif still_open:
+                elif still_open and not planned_id(without_counter(hold.path)):  # no later plan is meant for it
                     stored.append(stored_file(lab, files.numbered(lab.db, hold.file)))
             place(lab, sorted(stored, key=lambda file: file.spectrum.acquired or now))
             if lab.db.has_unsealed_rows:
@@ -104,7 +105,8 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
         _end_holds_on(lab, file)
         return None
     if name.is_standard:
-        _place_standard(lab, file, name)
+        if place_standard(lab, file, name):
+            _end_holds_on(lab, file)
         return None
     if not lab.settings.specification(name.product):
         codes = ", ".join(product.code for product in lab.settings.product)
@@ -118,20 +120,6 @@ def _place_new(lab: Lab, finder: TestFinder, file: StoredFile) -> Placement | No
         return None
     _end_holds_on(lab, file)
     return Placement(file, test, name.sample)
-
-
-def _place_standard(lab: Lab, file: StoredFile, name: SampleName) -> None:
-    planned = plans.planned(lab.db, name.batch)
-    recorded = file.instrument.read_name(files.numbered(lab.db, file.id).recorded_as or "")
-    if planned is None:
-        cause = f"No plan has a sample {name.batch}. Rename the file as the weighing sheet names it."
-        hold_file(lab, file.id, file.path, HoldKind.NAME, cause, [name])
-    elif recorded and (recorded.is_control or lab.settings.specification(recorded.product)):
-        cause = f"It was measured as {recorded.text}, so it is no standard. Reassign it, or have it dismissed."
-        hold_file(lab, file.id, file.path, HoldKind.CONFLICT, cause, [recorded])
-    else:
-        plans.add_file(lab.db, planned.plan, name.batch, file.id, file.measurement)
-        _end_holds_on(lab, file)
 
 
 def _earlier_names(

@@ -13,7 +13,7 @@ from qcdaemon.records.batches import Revision, SampleName, Test
 from qcdaemon.records.doubts import Cause
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.words import some
-from qcdaemon.store import batches, controls, doubts, files, signatures
+from qcdaemon.store import batches, controls, doubts, files, plans, signatures
 
 
 def reassign(
@@ -30,7 +30,8 @@ def reassign(
                 "a measurement is part of a control run. If it is not the control, have that run invalidated."
             )
         sources = _sources(lab, measurements, as_seen(lab, seen, signature)[0] if seen else None)
-        if not all(_is_harmless(lab, measurements, test) for test in sources.values()):
+        takes_a_standard = any(plans.was_standard(lab.db, measurement) for measurement in measurements)
+        if takes_a_standard or not all(_is_harmless(lab, measurements, test) for test in sources.values()):
             require(signature, Permission.CHANGE_VERDICT)
         placements = _move(lab, measurements, to)
         names = [placement.file.path for placement in placements]

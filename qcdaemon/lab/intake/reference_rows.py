@@ -40,7 +40,7 @@ class RowImporter:
                     product, assay = self._named(replace(row.assay, correction=row.assay.correction or correction))
                     row = self._store(product, assay, replace(row, assay=assay))
                 elif row.fate is Fate.ACCEPTED:
-                    row = take_assay(self._lab, row, standard, self.sha256)
+                    row = take_assay(self._lab, row, standard, self.sha256, correction)
             except Refusal as refusal:
                 row = replace(row, fate=Fate.REFUSED, note=refusal.sentence)
         if row.fate is Fate.REFUSED or row.skip is Skip.NOT_A_SAMPLE:

@@ -11,6 +11,7 @@ import numpy as np
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
 from qcdaemon.formats.files import Arrival
+from qcdaemon.formats.names import planned_id
 from qcdaemon.lab.batches.scoring import StoredFile, stored_file
 from qcdaemon.lab.bulk import run_in_bulk
 from qcdaemon.lab.intake.examining import Examined, examine
@@ -92,7 +93,7 @@ def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum, ig
     path = spectrum.source
     sha256 = lab.db.keep(data)
     end_damage(lab, instrument, path, data)
-    if files.is_stored(lab.db, instrument.name, path, sha256, ignored):
+    if files.is_stored(lab.db, instrument.name, path, sha256, ignored) and not _is_renamed_back(lab, spectrum):
         return None
     if twin := _twin(lab, spectrum):
         cause = (
@@ -112,6 +113,12 @@ def _store(lab: Lab, instrument: Instrument, data: bytes, spectrum: Spectrum, ig
         mention_ignored(lab, number, path)
         return None
     return StoredFile(number, instrument, name, spectrum, instrument.name)
+
+
+def _is_renamed_back(lab: Lab, spectrum: Spectrum) -> bool:
+    """Only for a standard does the latest name count."""
+    name = planned_id(spectrum.sample_id)
+    return name is not None and files.versions(lab.db, spectrum.measurement or "")[-1].batch != name
 
 
 def _twin(lab: Lab, spectrum: Spectrum) -> str:

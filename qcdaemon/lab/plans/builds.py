@@ -90,11 +90,6 @@ def latest_build(lab: Lab, plan: Plan) -> Build | None:
     return next(reversed(plans.builds_of(lab.db, plan.id)), None)
 
 
-def is_outdated(lab: Lab, plan: Plan, request: Build) -> bool:
-    names = [standard.name for standard in standards_of(lab, plan, validates=False)]
-    return plans.last_change(lab.db, plan.id, names) > request.entry
-
-
 def submit_build(lab: Lab, plan: Plan, digest: str, person: Account, now: datetime) -> Submission:
     _require_latest(lab, plan, digest)
     return submit(lab, lab.db.content(digest), f"{plan.calibration}, plan {plan.id}", person, now)
@@ -124,7 +119,7 @@ def _require_latest(lab: Lab, plan: Plan, digest: str) -> None:
     latest = latest_build(lab, plan)
     if latest is None or latest.digest != digest:
         raise Refusal("that is not the plan's latest build, so nothing was done. Look again.")
-    if is_outdated(lab, plan, latest):
+    if plans.is_outdated(lab.db, digest):
         raise Refusal("its spectra or values have changed since it was built. Build it again.")
 
 

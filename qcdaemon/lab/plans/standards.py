@@ -53,11 +53,10 @@ class PlannedStandard:
 
 
 def standards_of(lab: Lab, plan: Plan, validates: bool | None = None) -> list[PlannedStandard]:
-    """In the order of measurement. A plan that is for one instrument counts no other's spectra."""
+    """In the order of measurement."""
     files = defaultdict(list)
     for file in plans.files_of(lab.db, plan.id):
-        if plan.instrument in (None, file.instrument):
-            files[file.name].append(file)
+        files[file.name].append(file)
     values = plans.values_of(lab.db, plan.id)
     return [
         PlannedStandard(samples, preparation, files[preparation.name], values.get(preparation.name))
@@ -77,8 +76,8 @@ def type_values(lab: Lab, plan: Plan, typed: Mapping[str, str], user: str, now: 
     return _enter(lab, plan, values, None, user, now)
 
 
-def upload_values(lab: Lab, plan: Plan, data: bytes, user: str, now: datetime) -> list[str]:
-    """From a reference table. Rows with no value are passed over."""
+def upload_values(lab: Lab, plan: Plan, data: bytes, user: str, now: datetime) -> tuple[list[str], list[str]]:
+    """From a reference table. Returns the names whose values changed, and those that still have the planned amount."""
     unit = next((samples.unit for samples in plans.sets_of(lab.db, plan.id)), "")
     table = StandardsTable(data, lambda own: conversion(own, unit), further=["dilution"])
     planned = {standard.name: standard.preparation.iron for standard in standards_of(lab, plan)}
@@ -96,12 +95,12 @@ def upload_values(lab: Lab, plan: Plan, data: bytes, user: str, now: datetime) -
                 values[name] = standard.value
     if not values:
         raise Refusal("the table has no values.")
-    if all(value == planned.get(name) for name, value in values.items()):
-        raise Refusal("those are the planned values. Replace them with what was found.")
-    return _enter(lab, plan, values, data, user, now)
+    as_planned = [name for name, value in values.items() if value == planned.get(name)]
+    found = {name: value for name, value in values.items() if name not in as_planned}
+    return _enter(lab, plan, found, data, user, now), as_planned
 
 
-def take_assay(lab: Lab, row: RowOutcome, name: str, sha256: str) -> RowOutcome:
+def take_assay(lab: Lab, row: RowOutcome, name: str, sha256: str, correction: str) -> RowOutcome:
     """A row of an AAS file, inside the import's transaction. An old row in a growing file undoes no correction."""
     assay = row.assay
     assert assay
@@ -112,13 +111,15 @@ def take_assay(lab: Lab, row: RowOutcome, name: str, sha256: str) -> RowOutcome:
     unit = found.samples.unit
     value = assay.value * assay.dilution * float(conversion(assay.unit, unit))
     _require_plausible(value, found.preparation, unit)
-    if any(math.isclose(value, earlier) for earlier in plans.earlier_values(lab.db, found.plan, name)):
+    correction = assay.correction or correction
+    earlier = plans.earlier_values(lab.db, found.plan, name)
+    if any(math.isclose(value, other) and correction in ("", why) for other, why in earlier):
         return replace(row, fate=Fate.SKIPPED, note=f"Plan {found.plan} has had this value.", skip=Skip.DUPLICATE)
-    replaces = "; replaces an earlier value" if plans.earlier_values(lab.db, found.plan, name) else ""
-    plans.add_value(lab.db, found.plan, name, value, sha256)
-    return replace(
-        row, note=f"{value:.4g} {unit} for plan {found.plan}, which aimed at {found.preparation.iron:g}{replaces}."
-    )
+    plans.add_value(lab.db, found.plan, name, value, sha256, correction)
+    note = f"{value:.4g} {unit} for plan {found.plan}, which aimed at {found.preparation.iron:g}."
+    if earlier:
+        note += " It replaces the earlier value." if correction else " It is averaged with the earlier value."
+    return replace(row, note=note)
 
 
 def set_spectra_aside(lab: Lab, plan: Plan, names: Collection[str], signature: Signature) -> None:
@@ -153,7 +154,7 @@ def _enter(
                 changes[name] = [standards[name].value, value]
         sha256 = lab.db.keep(data) if data and changes else None
         for name in changes:
-            plans.add_value(lab.db, plan.id, name, values[name], sha256)
+            plans.add_value(lab.db, plan.id, name, values[name], sha256, f"Entered by {user}.")
         if changes:
             lab.db.audit("values entered", f"plan {plan.id}", changes, user)
     return list(changes)

@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from qcdaemon.lab.calibrations.activating import suitability_by_product
 from qcdaemon.lab.calibrations.control_state import control_states
-from qcdaemon.lab.plans.builds import is_outdated, latest_build
+from qcdaemon.lab.plans.builds import latest_build
 from qcdaemon.lab.plans.planning import unplanned_products
 from qcdaemon.lab.plans.standards import PlannedStandard, standards_of
 from qcdaemon.lab.site import Lab
@@ -66,7 +66,7 @@ def plan_steps(lab: Lab, plan: Plan, now: datetime) -> list[ChecklistStep]:
     request = latest_build(lab, plan)
     digest = (request and request.digest) or ""
     is_submitted = calibrations.submitter(lab.db, digest) is not None
-    is_built = bool(request and digest) and not (request and is_outdated(lab, plan, request))
+    is_built = bool(digest) and not plans.is_outdated(lab.db, digest)
     is_fit = is_built and _can_be_approved(lab, plan, digest)
     validations = method_validations.of_calibration(lab.db, digest)
     outcome = validations[-1].result.outcome if validations else ""

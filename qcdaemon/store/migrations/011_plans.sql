@@ -17,10 +17,11 @@ CREATE TABLE standard_file (
 CREATE INDEX standard_file_plan ON standard_file (plan);
 CREATE INDEX standard_file_measurement ON standard_file (measurement);
 
--- A sample's value is the mean of its rows of the latest entry. NULL takes it back.
+-- A sample's value is the mean of its rows since the last entry that has a `correction`. NULL takes it back.
 CREATE TABLE standard_value (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
-    plan INTEGER NOT NULL REFERENCES plan, name TEXT NOT NULL, value REAL, sha256 TEXT REFERENCES content
+    plan INTEGER NOT NULL REFERENCES plan, name TEXT NOT NULL, value REAL, sha256 TEXT REFERENCES content,
+    correction TEXT
 );
 CREATE INDEX standard_value_name ON standard_value (plan, name);
 
@@ -32,7 +33,8 @@ CREATE TABLE standard_set_aside (
 
 CREATE TABLE build (
     id INTEGER PRIMARY KEY, entry INTEGER NOT NULL, at TEXT NOT NULL,
-    plan INTEGER NOT NULL REFERENCES plan, user TEXT NOT NULL, recipe TEXT, include_flagged INTEGER NOT NULL
+    plan INTEGER NOT NULL REFERENCES plan, user TEXT NOT NULL, recipe TEXT, include_flagged INTEGER NOT NULL,
+    inputs TEXT NOT NULL  -- a hash of the standards' measurements and values at the time
 );
 
 CREATE TABLE build_end (
