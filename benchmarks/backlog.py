@@ -13,13 +13,12 @@ from sklearn.kernel_ridge import KernelRidge
 
 from qcdaemon.calibration.qcal import unlock
 from qcdaemon.chemometrics.preprocessing import snv, within
-from qcdaemon.demo.story import write_spectra
 from qcdaemon.records.system import now
 from qcdaemon.store import outbox, queues
 from tests.support.mail_server import MailServer
 from tests.support.processes import running
 from tests.support.site import eventually
-from tests.support.sites import batches_of, fresh_site, qcal
+from tests.support.sites import batches_of, fresh_site, qcal, write_real_size
 
 QUIET = 0.1  # as the harness sets it
 
@@ -47,11 +46,11 @@ def plain_script(site):
 
 
 def backlog(count):
-    server = MailServer()
+    server = MailServer(reads=False)
     with fresh_site() as site, server:
         site.edit("", server.settings())
         for spectra in batches_of(site.simulator, count):
-            write_spectra(site.inbox, spectra)
+            write_real_size(site.inbox, spectra)
         os.sync()
         count, started = count // 3 * 3, time.perf_counter()
         with running(site) as service:
@@ -60,13 +59,13 @@ def backlog(count):
             eventually(lambda: not queues.to_judge(site.lab.db, now()), 100)
             judged = time.perf_counter() - started
             eventually(lambda: time.sleep(0.2) or not outbox.unsent_mail(site.lab.db), 400)
-            each = (time.perf_counter() - started - judged) / (count // 3)
+            mailed = time.perf_counter() - started
             peak = service.megabytes("VmHWM")
         plain = plain_script(site)
-        print(f"{count} files; the plain script does {count / plain:.0f} a second, not counting its start")
-        for what, seconds in (("scored and stored", scored), ("and judged", judged)):
+        print(f"{count} files of 280 KB; the plain script does {count / plain:.0f} a second, not counting its start")
+        for what, seconds in (("scored and stored", scored), ("and judged", judged), ("and reported by mail", mailed)):
             print(f"  {what}, from launch: {count / seconds:.0f} a second, {plain / seconds:.1f} times as fast")
-        print(f"  report and mail: {1000 * each:.0f} ms a batch; peak memory {peak:.0f} MB")
+        print(f"  report and mail: {3000 * (mailed - judged) / count:.0f} ms a batch; peak memory {peak:.0f} MB")
 
 
 def latency(count=60):
@@ -78,9 +77,9 @@ def latency(count=60):
             for number, spectra in enumerate(batches_of(site.simulator, 3 * count), 1):
                 if any(prediction.flags for prediction in model.predict(spectra)):
                     continue  # it would wait for a fourth spectrum
-                write_spectra(site.inbox, spectra[:2])
+                write_real_size(site.inbox, spectra[:2])
                 time.sleep(0.3 + number % 7 / 10)
-                write_spectra(site.inbox, spectra[2:])
+                write_real_size(site.inbox, spectra[2:])
                 written = time.perf_counter()
                 eventually(lambda: len(server.received) > len(delays))
                 delays.append(time.perf_counter() - written - QUIET)
@@ -88,5 +87,5 @@ def latency(count=60):
 
 
 if __name__ == "__main__":
-    backlog(int(sys.argv[1]) if sys.argv[1:] else 10_000)
+    backlog(int(sys.argv[1]) if sys.argv[1:] else 5001)
     latency()

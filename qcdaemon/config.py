@@ -124,6 +124,14 @@ class Product(Section):
         return Specification(name=self.name or self.code, **self.model_dump(exclude={"name", "aas_dilution"}))
 
 
+class OAuth(Section):
+    """Client credentials. The client's secret takes the place of the password."""
+
+    token_url: Annotated[str, StringConstraints(pattern=r"^https://\S+$")]
+    client_id: Text
+    scope: Text = "https://outlook.office365.com/.default"
+
+
 class Email(Section):
     host: Text
     port: int = Field(587, ge=1, le=65535)
@@ -131,6 +139,7 @@ class Email(Section):
     ca_file: Place | None = None
     user: Text | None = None
     password_file: Place | None = None
+    oauth: OAuth | None = None
     timeout_seconds: float = Field(20, gt=0, le=600)
     sender: Address
     reports_to: tuple[Address, ...] = Field(min_length=1)
@@ -141,6 +150,8 @@ class Email(Section):
     def _no_password_in_the_clear(self) -> Self:
         if self.user and self.security == "none":
             raise Refusal('a `user` needs security = "starttls" or "tls", or its password would travel unencrypted.')
+        if self.oauth and not self.user:
+            raise Refusal("[email.oauth] needs a `user`: the mailbox that sends.")
         return self
 
     def recipients(self, audience: Audience) -> list[str]:

@@ -13,6 +13,7 @@ from qcdaemon.cli.base import (
     awaits_review_option,
     cli,
     config_option,
+    deliver,
     ever_oos_option,
     json_option,
     open_lab,
@@ -111,9 +112,9 @@ def backup(file: str, config: Path, as_json: bool) -> None:
 @json_option
 def restore(file: Path, replace: bool, config: Path, as_json: bool) -> None:
     """Verify a backup and make it the site's records. Stop the service first."""
-    from qcdaemon.lab.audit import backups
+    from qcdaemon.lab.audit import restoring
 
-    backups.restore(file, config, system_user(), now(), replace)
+    restoring.restore(file, config, system_user(), now(), replace)
     report_done(
         f"Restored {file}. The service will write the reports again, and take in newer files. "
         "No new batch can PASS until QA closes the doubt that `qcdaemon doubt list` shows.",
@@ -190,3 +191,16 @@ def report(
     page = issued_report(lab, issued, now())
     write_bytes(out, as_pdf(page) if form == ".pdf" else page)
     report_done(f"Wrote revision {issued.number} of {test.name}, {issued.judgement.verdict}, to {out}", as_json)
+
+
+@cli.command("retry-mail")
+@config_option
+@json_option
+def retry_mail(config: Path, as_json: bool) -> None:
+    """Try all waiting mail now: also what the server refused for good, and after a refused login."""
+    from qcdaemon.lab.outgoing.alerts import try_mail_now
+
+    lab = open_lab(config)
+    message = try_mail_now(lab, system_user(), now())
+    deliver(lab)
+    report_done(message, as_json)

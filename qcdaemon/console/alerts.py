@@ -1,12 +1,13 @@
 """Faults, alerts and the mails that carried them, and the health probe."""
 
-from flask import Blueprint, render_template
+from flask import Blueprint, g, render_template
 from flask.typing import ResponseReturnValue
 from markupsafe import Markup
 
 from qcdaemon.console.access import done, lab, needs, number, signature
 from qcdaemon.console.frame import current_problems
-from qcdaemon.lab.outgoing.alerts import acknowledge, alert_of
+from qcdaemon.lab.outgoing.alerts import acknowledge, alert_of, try_mail_now
+from qcdaemon.lab.outgoing.health import MAIL, PARKED
 from qcdaemon.lab.outgoing.publishing import letter_of
 from qcdaemon.lab.users.permissions import Permission
 from qcdaemon.records.errors import NotFound
@@ -31,7 +32,8 @@ def health() -> ResponseReturnValue:
 def listing() -> str:
     waiting = [alert_of(lab(), mail, current_problems()) for mail in mails.alerts(lab().db, True, PAGE)]
     closed = [alert_of(lab(), mail, current_problems()) for mail in mails.alerts(lab().db, False, 10)]
-    return render_template("console/alerts.html.j2", waiting=waiting, closed=closed)
+    is_mail_stuck = not {MAIL, PARKED}.isdisjoint(current_problems())
+    return render_template("console/alerts.html.j2", waiting=waiting, closed=closed, is_mail_stuck=is_mail_stuck)
 
 
 @pages.post("/alerts/acknowledge")
@@ -39,6 +41,12 @@ def listing() -> str:
 def acknowledge_alert() -> ResponseReturnValue:
     acknowledge(lab(), number("alert"), signature())
     return done("Acknowledged and signed.", "alerts.listing")
+
+
+@pages.post("/mails/retry")
+@needs(Permission.RETRY_MAIL)
+def retry_mail() -> ResponseReturnValue:
+    return done(f"{try_mail_now(lab(), g.account.user, now())} Look again in a minute.", "alerts.listing")
 
 
 @pages.get("/mails/<int:mail>")

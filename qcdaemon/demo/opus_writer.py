@@ -3,15 +3,21 @@
 import struct
 from datetime import datetime, timedelta
 
+import numpy as np
+
 from qcdaemon.demo.simulator import Condition, SimulatedSpectrum
 from qcdaemon.formats import opus
 from qcdaemon.records.spectra import Array, Spectrum
 
+_SAMPLE_INTERFEROGRAM = 0x807
 _DIRECTORY, _CAPACITY, _VERSION = 0x3400, 40, 920622.0
 
 
-def write_opus(spectrum: Spectrum, sample_channel: Array | None = None) -> bytes:
-    """`sample_channel` is the share of the background's light that the sample let through."""
+def write_opus(spectrum: Spectrum, sample_channel: Array | None = None, interferogram: Array | None = None) -> bytes:
+    """`sample_channel` is the share of the background's light that the sample let through.
+
+    With an `interferogram` of 33,000 points, for the sample and its background, the file has a VERTEX 70's size.
+    """
     assert spectrum.acquired and spectrum.background
     result = next(code for code, kind in opus.RESULTS.items() if kind is spectrum.kind)
     condition = spectrum.condition if isinstance(spectrum, SimulatedSpectrum) else Condition()
@@ -28,6 +34,10 @@ def write_opus(spectrum: Spectrum, sample_channel: Array | None = None) -> bytes
     }
     if sample_channel is not None:
         blocks = _data(opus.SAMPLE_CHANNEL, spectrum.x, lamp * sample_channel, spectrum.acquired) | blocks
+    if interferogram is not None:
+        points = np.arange(len(interferogram), dtype=float)
+        blocks = _data(_SAMPLE_INTERFEROGRAM, points, interferogram, spectrum.acquired) | blocks
+        blocks = _data(opus.BACKGROUNDS[1], points, interferogram[::-1], spectrum.background) | blocks
     entries, offset = [struct.pack("<3I", _DIRECTORY, 3 * _CAPACITY, 24)], 24 + 12 * _CAPACITY
     for code, block in blocks.items():
         entries.append(struct.pack("<3I", code, len(block) // 4, offset))

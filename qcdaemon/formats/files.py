@@ -1,5 +1,6 @@
 """Whole files in and out."""
 
+import errno
 import os
 import secrets
 from contextlib import suppress
@@ -15,13 +16,35 @@ class TooLarge(Refusal):
 
 @dataclass(frozen=True)
 class Arrival:
-    """A file in a watched folder that has been quiet long enough to be read."""
+    """A file in a watched folder that had been quiet long enough, and was read."""
 
-    path: str
     name: str  # below the folder, with forward slashes
     stamp: int  # changes whenever the file does
     modified: float
-    may_be_unfinished: bool = False  # if it is not whole, wait rather than hold it
+    may_be_unfinished: bool  # if it is not whole, wait rather than hold it
+    content: bytes | OSError | TooLarge
+
+    def read(self) -> bytes:
+        if isinstance(self.content, Exception):
+            raise self.content
+        return self.content
+
+
+class Locked(OSError):
+    """Another program has the file open, and lets no other read it."""
+
+
+def content_of(path: str, limit: int) -> bytes | OSError | TooLarge:
+    """For an arrival. Windows gives the same error for a lock as for a lack of rights."""
+    try:
+        return read_bytes(path, limit)
+    except TooLarge as error:
+        return error.with_traceback(None)
+    except OSError as error:
+        has_the_right = error.errno == errno.EACCES and os.access(path, os.R_OK)
+        if has_the_right or error.errno in (errno.EBUSY, errno.ETXTBSY, errno.EAGAIN):
+            return Locked(error.errno, "another program has it locked", path)
+        return error.with_traceback(None)
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:

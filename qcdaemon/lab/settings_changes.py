@@ -36,7 +36,8 @@ def store_settings(lab: Lab, settings: Settings) -> dict[str, object]:
     audit.add_settings(lab.db, text_of(settings))
     if any(change.key.startswith(("instrument", "product", "site.timezone")) for change in found):
         files.forget_passed_over(lab.db)
-    outbox.retry_all_mail(lab.db)
+    if any(change.key.startswith("email") for change in found):
+        outbox.try_all_now(lab.db)
     return _detail(found)
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from datetime import datetime
+from email.headerregistry import HeaderRegistry
 from email.message import EmailMessage
 from email.policy import SMTP
 from email.utils import format_datetime, make_msgid
+from functools import lru_cache
 from typing import Any
 
 import css_inline
@@ -15,9 +17,16 @@ from qcdaemon.records.words import printable
 from qcdaemon.reporting.batch import batch_context
 from qcdaemon.reporting.rendering import render
 
+
+class _CachedHeaders(HeaderRegistry):
+    __getitem__ = lru_cache(maxsize=None)(HeaderRegistry.__getitem__)
+    __call__ = lru_cache(maxsize=64)(HeaderRegistry.__call__)
+
+
 MOST_HISTORY = 25
 MOST_ROWS = 60  # Gmail clips a mail at 102 KB
-_POLICY = SMTP.clone(cte_type="7bit")
+# Parsing headers is most of the work of building a mail, and most headers are the same in each.
+_POLICY = SMTP.clone(cte_type="7bit", header_factory=_CachedHeaders())
 
 
 def batch_letter(report: BatchReport, attachment: Attachment | None, letterhead: Letterhead) -> Letter:
@@ -57,14 +66,16 @@ def address(letter: Letter, sender: str, recipients: list[str], now: datetime) -
     message["Date"] = format_datetime(now)
     message["Message-ID"] = make_msgid(domain=sender.rpartition("@")[2])
     message["Auto-Submitted"] = "auto-generated"
-    message.set_content(letter.text)
-    message.add_alternative(letter.html, subtype="html")
+    message.set_content(letter.text, cte="quoted-printable")
+    message.add_alternative(letter.html, subtype="html", cte="base64")
+    message.set_boundary("=_text")  # neither encoding can give "=_", so there is no need to search for one that is free
     if letter.attachment:
         name, data = letter.attachment
         if name.endswith(".pdf"):
             message.add_attachment(data, "application", "pdf", filename=name)
         else:
             message.add_attachment(data, "text", "html", filename=name, params={"charset": "utf-8"})
+        message.set_boundary("=_parts")
     return message
 
 

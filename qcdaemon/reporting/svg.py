@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from markupsafe import Markup, escape
 from numpy.typing import ArrayLike
+
+from qcdaemon.records.spectra import Array
 
 WIDTH, HEIGHT = 400, 250
 _LEFT, _RIGHT, _TOP, _BOTTOM = 54, 388, 8, 210
@@ -63,13 +65,14 @@ class Chart:
         return self
 
     def points(self, x: ArrayLike, y: ArrayLike, style: str, mark: str = "dot") -> Self:
-        path = "".join(f"M{a:.0f} {b:.0f}{_MARKS[mark]}" for a, b in dict.fromkeys(self._pixels(x, y, 0)))
+        places = dict.fromkeys(map(tuple, self._pixels(x, y).round().astype(int).tolist()))
+        path = "".join([f"M{left} {top}{_MARKS[mark]}" for left, top in places])
         self._parts.append(f'<path class="mark {style}" d="{path}"/>')
         return self
 
     def point(self, x: float, y: float, style: str, mark: str, value: str, title: str, link: str = "") -> Self:
         """One that can be asked what it is. Beyond the y range it is an arrow, with its `value` beside it."""
-        ((left, top),) = self._pixels([x], [y], 0)
+        left, top = self._pixel(x, y)
         beside = ""
         if not self._y[0] <= y <= self._y[1]:
             mark = "above" if y > self._y[1] else "below"
@@ -86,8 +89,8 @@ class Chart:
 
     def label(self, x: float, y: float, text: str, anchor: str = "start") -> Self:
         """Just above that place."""
-        for left, top in self._pixels([x], [y]):
-            self._parts.append(_text(left + (3 if anchor == "start" else -3), top - 4, text, anchor))
+        left, top = self._pixel(x, y)
+        self._parts.append(_text(left + (3 if anchor == "start" else -3), top - 4, text, anchor))
         return self
 
     def level(self, y: float, label: str = "", style: str = "limit") -> Self:
@@ -99,10 +102,10 @@ class Chart:
     def svg(self) -> Markup:
         frame = []
         for value, label in self._y_ticks:
-            top = self._pixels([self._x[0]], [value])[0][1]
+            top = self._pixel(self._x[0], value)[1]
             frame += [f'<path class="grid" d="M{_LEFT} {top}H{_RIGHT}"/>', _text(_LEFT - 5, top + 4, label, "end")]
         for value, label in self._x_ticks:
-            left = self._pixels([value], [self._y[0]])[0][0]
+            left = self._pixel(value, self._y[0])[0]
             anchor = "end" if left + _LETTER_WIDTH * len(label) / 2 > WIDTH else "middle"
             frame += [f'<path class="axis" d="M{left} {_BOTTOM}v4"/>', _text(left, _BOTTOM + 17, label, anchor)]
         frame += [
@@ -114,19 +117,25 @@ class Chart:
         opening = f'<svg class="chart" viewBox="0 0 {WIDTH} {HEIGHT}" role="{role}" aria-label="{escape(self._title)}">'
         return Markup("".join([opening, *frame, *self._parts, "</svg>"]))
 
-    def _pixels(self, x: ArrayLike, y: ArrayLike, decimals: int = 1) -> list[tuple[float, float]]:
-        shares = [
-            (np.asarray(values, dtype=float) - start) / (end - start)
-            for values, (start, end) in ((x, self._x), (y, self._y))
-        ]
-        across, up = np.clip(shares, 0, 1)[:, ~np.isnan(shares).any(axis=0)]
-        left, top = _LEFT + across * (_RIGHT - _LEFT), _BOTTOM - up * (_BOTTOM - _TOP)
-        return list(zip(left.round(decimals).tolist(), top.round(decimals).tolist(), strict=True))
+    def _pixel(self, x: float, y: float) -> tuple[float, float]:
+        left, top = self._unclipped(x, y)
+        return round(min(max(left, _LEFT), _RIGHT), 1), round(min(max(top, _TOP), _BOTTOM), 1)
+
+    def _pixels(self, x: ArrayLike, y: ArrayLike) -> Array:
+        """(points, 2), without those that are not numbers."""
+        pixels = np.array(self._unclipped(np.asarray(x, dtype=float), np.asarray(y, dtype=float))).T
+        return pixels[~np.isnan(pixels).any(axis=1)].clip((_LEFT, _TOP), (_RIGHT, _BOTTOM))
+
+    def _unclipped(self, x: Any, y: Any) -> tuple[Any, Any]:
+        across = (x - self._x[0]) / (self._x[1] - self._x[0])
+        up = (y - self._y[0]) / (self._y[1] - self._y[0])
+        return _LEFT + across * (_RIGHT - _LEFT), _BOTTOM - up * (_BOTTOM - _TOP)
 
     def _path(self, x: ArrayLike, y: ArrayLike) -> str:
         x, y = np.asarray(x), np.asarray(y)
         step = max(1, len(x) // _MOST_POINTS)
-        return " ".join([f"{left:g},{top:g}" for left, top in self._pixels(x[::step], y[::step])])
+        pixels = self._pixels(x[::step], y[::step])
+        return ("%.1f,%.1f " * len(pixels) % tuple(pixels.ravel().tolist())).rstrip()
 
 
 def _text(left: float, top: float, label: str, anchor: str) -> str:

@@ -8,7 +8,8 @@ from qcdaemon.lab.outgoing.lims import hand_on_pending
 from qcdaemon.lab.outgoing.publishing import publish_all
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.system import Clock, now
-from qcdaemon.service.sending import ServerUnreachable, send_pending
+from qcdaemon.service.sending import send_pending
+from qcdaemon.service.smtp import ServerUnreachable
 
 log = logging.getLogger(__name__)
 

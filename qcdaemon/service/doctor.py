@@ -18,9 +18,8 @@ from qcdaemon.lab.outgoing.health import DISK, LIMS, PDF, control_subject, probl
 from qcdaemon.lab.outgoing.lims import require_folder
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice, Tone
 from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
-from qcdaemon.service.sending import send_at_once
+from qcdaemon.service.sending import send_test
 from qcdaemon.store import accounts, calibrations
 
 
@@ -72,14 +71,11 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         if settings.console and not accounts.exist(lab.db):
             yield Finding("console", False, "Nobody can sign in. Run `qcdaemon user add NAME --role admin`.")
         if mail:
-            notice = Notice(
-                "TEST", "mail from qcdaemon doctor", Tone.PLAIN, "Mail reaches you.", audience=Audience.BOTH
-            )
             yield _tried(
                 "test mail",
                 "The server accepted it.",
                 "Check the [email] settings.",
-                partial(send_at_once, lab, notice, now),
+                partial(send_test, lab, now),
             )
 
 

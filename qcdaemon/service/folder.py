@@ -1,4 +1,4 @@
-"""Which of a folder's files are new or changed, and which have been quiet long enough to read.
+"""Which of a folder's files have been quiet long enough to read.
 
 Times here are seconds on our own monotonic clock: a share's clock is not ours, and the wall clock can jump.
 """
@@ -6,18 +6,18 @@ Times here are seconds on our own monotonic clock: a share's clock is not ours, 
 import os
 import stat
 import time
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from qcdaemon.formats.files import Arrival
+from qcdaemon.formats.files import Arrival, content_of
+from qcdaemon.service.scanning import Scanner, stamp_of
 
-MAX_DEPTH = 32
 MIN_PATIENCE = 10.0  # a file that is not whole is given ten quiet periods, or this long, before it is held
 HELD_RETRY = 30.0
-# Each kind of scan waits at least so many seconds, and at least so many times the processor time that it took.
-_LISTING_PACE, _THOROUGH_PACE = (1.0, 250), (4.0, 200)
+RECENT_FILES = 100  # OPUS saves again soon after measuring, so these are looked at in every round
 
 
 @dataclass(slots=True)
@@ -31,48 +31,41 @@ class _Waiting:
 
 
 class Folder:
+    """Unless it is `patient`, its first scan looks at every file, and one that is not whole is held at once."""
+
     def __init__(self, path: Path, quiet: float, done: dict[str, int], patient: bool = True) -> None:
-        self.path, self._quiet, self._done = path, quiet, done
-        self._prefix = os.path.join(path, "")  # noqa: PTH118
+        self.path = path
+        self.scanner = Scanner(path, done, self._note)
+        self._quiet = quiet
+        self._done = done
         self._patience = max(10 * quiet, MIN_PATIENCE) if patient else 0.0
         self._waiting: dict[str, _Waiting] = {}
-        self._next_listing = self._next_thorough = float("-inf")
-        self.errors: list[OSError] = []  # of the last scan
+        self._recent: deque[str] = deque(maxlen=RECENT_FILES)
+        self._now = 0.0
 
     def scan_if_due(self, now: float) -> None:
-        """A scan is the truth. Listing names finds new files cheaply; a thorough scan finds rewritten ones too."""
-        if now < self._next_listing:
+        if now < self.scanner.next_round:
             return
-        thorough, started = now >= self._next_thorough, time.thread_time()
-        self.errors = []
-        for entry in self._walk(str(self.path), [self.path.resolve()]):
-            name = self._name(entry.path)
-            if thorough or (name not in self._done and name not in self._waiting):
-                with suppress(OSError):
-                    self._note(name, entry.path, entry.stat(), now)
+        self._now = now
+        self.scanner.scan(now, whole=not self._patience)
+        for path in self._recent:
+            self.look_at(path, now)
         self._waiting = dict(sorted(self._waiting.items()))  # so that a backlog comes in batch by batch
-        cost = time.thread_time() - started
-        if thorough:
-            self._next_thorough = now + max(_THOROUGH_PACE[0], _THOROUGH_PACE[1] * cost)
-        self._next_listing = now + max(_LISTING_PACE[0], _LISTING_PACE[1] * cost / (6 if thorough else 1))
-
-    def scan_soon(self) -> None:
-        self._next_listing = self._next_thorough = float("-inf")
 
     def look_at(self, path: str, now: float) -> None:
         """Follow up a hint that this file or folder has changed."""
-        if not path.startswith(self._prefix):
-            return
+        self._now = now
         with suppress(OSError):
             status = os.stat(path)  # noqa: PTH116
-            if stat.S_ISREG(status.st_mode):
-                self._note(self._name(path), path, status, now)
-            elif stat.S_ISDIR(status.st_mode) and not Path(path).is_symlink():
-                for entry in self._walk(path, [self.path.resolve()]):
-                    self._note(self._name(entry.path), entry.path, entry.stat(), now)
+            self.scanner.progressed = time.monotonic()
+            if stat.S_ISDIR(status.st_mode):
+                self.scanner.next_round = now
+            elif path.startswith(os.path.join(self.path, "")):  # noqa: PTH118
+                self._note(self.scanner.name_of(path), path, status)
 
-    def ready(self, now: float, most: int, most_bytes: int) -> list[Arrival]:
-        """Files that are due, and that a last look shows to be unchanged."""
+    def ready(self, now: float, most: int, most_bytes: int, limit: int) -> list[Arrival]:
+        """Read the files that are due, and that a last look shows to be unchanged. `limit` is for each."""
+        self._now = now
         arrivals: list[Arrival] = []
         gone = []
         for name, waiting in self._waiting.items():
@@ -83,75 +76,54 @@ class Folder:
             except OSError:
                 gone.append(name)
                 continue
-            if _stamp(status) != waiting.stamp:
-                self._note(name, waiting.path, status, now)
+            if stamp_of(status) != waiting.stamp:
+                self._note(name, waiting.path, status)
                 continue
             unfinished = now - waiting.changed < self._patience
-            arrivals.append(Arrival(waiting.path, name, waiting.stamp, status.st_mtime, unfinished))
+            arrivals.append(Arrival(name, waiting.stamp, status.st_mtime, unfinished, content_of(waiting.path, limit)))
+            self.scanner.progressed = time.monotonic()
             most_bytes -= status.st_size
             if len(arrivals) >= most or most_bytes <= 0:
                 break
         for name in gone:
-            del self._waiting[name]
+            self.scanner.list_again(os.path.dirname(self._waiting.pop(name).path))  # noqa: PTH120
         return arrivals
 
     def mark_processed(self, arrivals: Iterable[Arrival], not_whole: Iterable[Arrival], now: float) -> None:
         """A file that is not whole is read again even if it looks unchanged: a pre-sized copy can fill silently."""
         again = {arrival.name for arrival in not_whole}
         for arrival in arrivals:
+            waiting = self._waiting[arrival.name]
             if arrival.name in again:
-                waiting = self._waiting[arrival.name]
                 waiting.held = not arrival.may_be_unfinished
                 waiting.due = now + (HELD_RETRY if waiting.held else max(self._quiet, 0.5))
             else:
                 self._done[arrival.name] = self._waiting.pop(arrival.name).stamp
+                self._recent.append(waiting.path)
 
     def arriving(self) -> list[str]:
-        """Files that their batches should wait for. One that keeps changing is not waited for without end."""
+        """Files that their batches should wait for. One that keeps changing is not waited for without end.
+
+        Another thread may ask this during a scan.
+        """
         longest = 2 * max(10 * self._quiet, MIN_PATIENCE)
         return [
             name
-            for name, waiting in self._waiting.items()
+            for name, waiting in self._waiting.copy().items()
             if not waiting.held and (waiting.changed - waiting.noticed < longest)
         ]
 
     def next_due(self) -> float:
-        return min(self._next_listing, min((waiting.due for waiting in self._waiting.values()), default=float("inf")))
+        return min([self.scanner.next_round, *(waiting.due for waiting in self._waiting.values())])
 
-    def _note(self, name: str, path: str, status: os.stat_result, now: float) -> None:
-        stamp, waiting = _stamp(status), self._waiting.get(name)
+    def _note(self, name: str, path: str, status: os.stat_result) -> None:
+        if not stat.S_ISREG(status.st_mode):
+            return
+        now = self._now
+        stamp = stamp_of(status)
+        waiting = self._waiting.get(name)
         if waiting and waiting.stamp != stamp:
-            self._waiting[name] = _Waiting(
-                path, stamp, now if waiting.held else waiting.noticed, now, now + self._quiet
-            )
+            noticed = now if waiting.held else waiting.noticed
+            self._waiting[name] = _Waiting(path, stamp, noticed, now, now + self._quiet)
         elif not waiting and self._done.get(name) != stamp:
             self._waiting[name] = _Waiting(path, stamp, now, now, now + self._quiet)
-
-    def _name(self, path: str) -> str:
-        name = path[len(self._prefix) :].replace(os.sep, "/")
-        return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
-
-    def _walk(self, folder: str, trees: list[Path], depth: int = 0) -> Iterator[os.DirEntry[str]]:
-        """A link to a folder is followed, unless it leads into or above one of the `trees` already walked."""
-        try:
-            if depth > MAX_DEPTH:
-                raise OSError(0, f"it is nested more than {MAX_DEPTH} folders deep", folder)
-            with os.scandir(folder) as entries:
-                for entry in entries:
-                    if entry.is_symlink() and not os.access(entry.path, os.F_OK):
-                        continue  # it leads nowhere, or round in a circle
-                    if entry.is_file():
-                        yield entry
-                    elif entry.is_dir():
-                        if entry.is_symlink():
-                            target = Path(entry.path).resolve()
-                            if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in trees):
-                                continue
-                            trees.append(target)
-                        yield from self._walk(entry.path, trees, depth + 1)
-        except OSError as error:
-            self.errors.append(error)
-
-
-def _stamp(status: os.stat_result) -> int:
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))

@@ -12,9 +12,10 @@ from threading import Event
 from threadpoolctl import threadpool_limits
 
 from qcdaemon.config import load_settings
+from qcdaemon.lab.folders import disk_fault
 from qcdaemon.lab.locking import only_instance
 from qcdaemon.lab.outgoing.faults import announce_faults, announced_faults, fault_notice
-from qcdaemon.lab.outgoing.health import DISK, Problems, faults, remember_mounts, remember_service_faults
+from qcdaemon.lab.outgoing.health import DISK, Problems, faults, remember_service_faults
 from qcdaemon.lab.outgoing.lims import hand_on_pending, lims_fault
 from qcdaemon.lab.outgoing.publishing import publish_pending, write_index
 from qcdaemon.lab.site import Lab
@@ -26,6 +27,7 @@ from qcdaemon.service.journal import notify
 from qcdaemon.service.schedule import back_up_if_due, run_due
 from qcdaemon.service.scoring import Scoring, score_all
 from qcdaemon.service.sending import send_at_once, send_pending
+from qcdaemon.service.smtp import LoginRefused
 from qcdaemon.service.workers import Steps, Worker
 from qcdaemon.store import outbox, queues
 
@@ -38,18 +40,18 @@ RETRY_LIMS_SECONDS = 5.0
 RETRY_BACKUP_SECONDS = 600.0
 INDEX_PACE = 20  # the index waits this many times as long as it took to write
 STOP_SECONDS = 10.0
-_MAY_STALL = ("backup", "LIMS delivery")  # on a share that hangs, which a restart would not fix
+TELL_AGAIN_SECONDS = 900.0
+_MAY_STALL = ("backup", "LIMS delivery", "mail")  # on a share or a server that hangs, which a restart would not fix
 
 
 def run_once(config: Path) -> None:
     """Do all that is pending, waiting out the quiet period."""
     with Lab.open(config) as lab, only_instance(lab.settings.site.data), threadpool_limits(1):
-        folder_faults = score_all(lab)
+        folder_faults = score_all(lab) | _disk_faults(lab)
         run_due(lab, now())
         queues.retry_publishing(lab.db)
         outbox.retry_all_mail(lab.db)
         deliver(lab)
-        remember_mounts(lab)
         remember_service_faults(lab, folder_faults)
         announce_faults(lab, folder_faults | faults(lab), now())
         if queues.to_publish(lab.db, 1):
@@ -72,6 +74,7 @@ class Service:
         }
         self._faults: dict[str, Problems] = {}  # that only the service can see, by where they were found
         self._told_directly: Problems = {}
+        self._next_telling = float("-inf")
 
     def stop(self) -> None:
         self._stopping.set()
@@ -105,6 +108,7 @@ class Service:
                 self._not_scoring.clear()
                 try:
                     while scoring.step():
+                        self._faults["folders"] = scoring.faults()
                         yield 0
                 finally:
                     self._not_scoring.set()
@@ -122,6 +126,7 @@ class Service:
             self._not_scoring.wait(IDLE_SECONDS)  # rendering would compete with scoring for the interpreter
             if time.monotonic() > next_retry:
                 queues.retry_publishing(lab.db)
+                self._faults["reports"] = _disk_faults(lab)
                 next_retry = time.monotonic() + RETRY_REPORTS_SECONDS
             if publish_pending(lab, now()):
                 self._workers["mail"].wake.set()
@@ -161,7 +166,7 @@ class Service:
         while True:
             if time.monotonic() > next_try:
                 try:
-                    back_up_if_due(lab, self._config, now())
+                    back_up_if_due(lab, self._config, now(), self._workers["backup"].note_progress)
                     self._faults["backup"] = {}
                 except (Refusal, OSError) as error:
                     self._faults["backup"] = {"backup": f"The scheduled backup failed: {error}"}
@@ -169,11 +174,12 @@ class Service:
             yield SCHEDULE_SECONDS
 
     def _monitor(self, lab: Lab) -> Steps:
+        while "folders" not in self._faults and not self._workers["scoring"].error:
+            yield 0.1  # a fault from before the start must not seem to have ended
         while True:
             own = self._own_faults()
             found = own | faults(lab)
             try:
-                remember_mounts(lab)
                 remember_service_faults(lab, own)
                 announce_faults(lab, found, now(), FAULT_GRACE_SECONDS, self._told_directly)
                 self._told_directly = {}
@@ -184,7 +190,7 @@ class Service:
     def _own_faults(self) -> Problems:
         own = {what: cause for found in list(self._faults.values()) for what, cause in found.items()}
         for name, worker in self._workers.items():
-            if name == "mail":
+            if name == "mail" and not worker.is_stalled:
                 continue  # the outbox shows its faults
             if error := worker.error:
                 what = DISK if is_disk_error(error) else name
@@ -196,9 +202,15 @@ class Service:
     def _tell_directly(self, lab: Lab, found: Problems) -> None:
         """With a full disk, the outbox cannot hold the alert that says so."""
         for what in found.keys() - self._told_directly.keys() - announced_faults(lab).keys():
-            with suppress(Refusal, OSError):
+            if time.monotonic() < self._next_telling:
+                return
+            try:
                 send_at_once(lab, fault_notice(what, found[what]), now())
                 self._told_directly[what] = found[what]
+            except LoginRefused:
+                self._next_telling = time.monotonic() + TELL_AGAIN_SECONDS
+            except (Refusal, OSError):
+                continue
 
     def _reload(self) -> None:
         """Apply changed settings. Wrong ones leave the last good ones in force."""
@@ -214,6 +226,11 @@ class Service:
         except (Refusal, OSError) as error:
             self._faults["settings"] = {"settings": f"{error} The last good settings stay in force."}
             log.error("%s", self._faults["settings"]["settings"])
+
+
+def _disk_faults(lab: Lab) -> Problems:
+    cause = disk_fault(lab.settings.site.reports)
+    return {DISK: cause} if cause else {}
 
 
 def _stamp(path: Path) -> int | None:

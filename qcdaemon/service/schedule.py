@@ -4,6 +4,7 @@ The database, not a scheduler's memory, knows which periods are done. So a run m
 the next start, and a local time that occurs twice, or a clock put back, does not repeat one.
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
@@ -12,7 +13,7 @@ from zoneinfo import ZoneInfo
 from apscheduler.triggers.cron import CronTrigger
 
 from qcdaemon.config import read_schedule
-from qcdaemon.lab.audit.backups import back_up, prune
+from qcdaemon.lab.audit.scheduled_backups import back_up_what_is_new
 from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.health_trends import watch_health
 from qcdaemon.lab.calibrations.suspensions import warn_of_overdue
@@ -31,11 +32,9 @@ def run_due(lab: Lab, now: datetime) -> None:
         send_weekly_digest(lab, now, day)
 
 
-def back_up_if_due(lab: Lab, config: Path, now: datetime) -> None:
+def back_up_if_due(lab: Lab, config: Path, now: datetime, progress: Callable[[], None] = lambda: None) -> None:
     if (backup := lab.settings.backup) and (day := _due(lab, "backup", backup.schedule, now)):
-        backup.folder.mkdir(parents=True, exist_ok=True)
-        back_up(lab, config, backup.folder, SERVICE, now, day)
-        prune(backup.folder, backup.keep)
+        back_up_what_is_new(lab, config, backup, now, day, progress)
 
 
 def _due(lab: Lab, job: str, schedule: str, now: datetime) -> str | None:

@@ -1,15 +1,11 @@
 """The first half of the work: from the watched folders to verdicts."""
 
 import time
-from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
-from datetime import datetime
 from functools import partial
-from pathlib import Path
 from threading import Event
 
-from qcdaemon.formats.files import Arrival
+from qcdaemon.formats import opus, references
 from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.judging import due_batches, judge_pending
 from qcdaemon.lab.intake.holds import announce_held
@@ -20,21 +16,8 @@ from qcdaemon.lab.outgoing.health import Problems
 from qcdaemon.lab.settings_changes import record_settings
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.system import Clock, now
-from qcdaemon.service.events import Hints
-from qcdaemon.service.folder import Folder
-from qcdaemon.store import calibrations, files, method_validations
-
-_FILES_AT_ONCE = 500
-_BYTES_AT_ONCE = 32 * 2**20
-
-Intake = Callable[[list[Arrival], datetime], list[Arrival]]
-
-
-@dataclass(frozen=True)
-class _Watch:
-    folder: Folder
-    hints: Hints | None
-    take_in: Intake
+from qcdaemon.service.watching import Watch
+from qcdaemon.store import calibrations, method_validations
 
 
 class Scoring:
@@ -44,20 +27,18 @@ class Scoring:
         self.lab = lab
         self._now = clock
         record_settings(lab, self._now())
-        self._wake = wake
         self._approvals = -1
         self._spectra = {
-            i: self._watch(i.folder, i.quiet_seconds, partial(take_in, lab, i)) for i in lab.settings.instrument
+            i: Watch(lab, i.folder, i.quiet_seconds, opus.MAX_BYTES, partial(take_in, lab, i), wake)
+            for i in lab.settings.instrument
         }
         self._first_scans = {instrument for instrument in self._spectra if is_first_scan(lab, instrument)}
         self._watches = list(self._spectra.values())
         if folder := lab.settings.checks.folder:
             quiet = max(instrument.quiet_seconds for instrument in lab.settings.instrument)
-            self._watches.append(self._watch(folder, quiet, partial(take_in_references, lab)))
-
-    def _watch(self, path: Path, quiet: float, intake: Intake) -> _Watch:
-        folder = Folder(path, quiet, files.stamps(self.lab.db, str(path)), patient=bool(self._wake))
-        return _Watch(folder, Hints(path, self._wake) if self._wake else None, intake)
+            self._watches.append(
+                Watch(lab, folder, quiet, references.MAX_BYTES, partial(take_in_references, lab), wake)
+            )
 
     def step(self) -> bool:
         """Do one unit of work, and say whether more is ready. Batches are judged once all ready files are in."""
@@ -65,11 +46,10 @@ class Scoring:
         if approvals != self._approvals:
             retry_held(self.lab, self._now())
             self._approvals = approvals
-        if any([self._take_in(watch) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
+        if any([watch.take_in(self._now) for watch in self._watches]):  # noqa: C419 (every folder gets its turn)
             return True
         for instrument, watch in self._spectra.items():
-            was_read = all(error.filename != str(watch.folder.path) for error in watch.folder.errors)
-            if instrument in self._first_scans and was_read and not watch.folder.arriving():
+            if instrument in self._first_scans and watch.was_read and not watch.folder.arriving():
                 finish_first_scan(self.lab, instrument)
                 self._first_scans.remove(instrument)
         if due_batches(self.lab, self._now()):
@@ -77,40 +57,19 @@ class Scoring:
         announce_held(self.lab, self._now())
         return False
 
-    def faults(self) -> dict[str, str]:
-        """Subfolders that the last scan could not read."""
-        errors = ((watch.folder.path, error) for watch in self._watches for error in watch.folder.errors)
-        return {
-            f"folder {path}": f"{error.filename} cannot be read ({error.strerror}). Check it."
-            for path, error in errors
-            if error.filename != str(path)
-        }
+    def faults(self) -> Problems:
+        return {what: cause for watch in self._watches for what, cause in watch.faults().items()}
 
     def is_waiting(self) -> bool:
-        return any(watch.folder.arriving() for watch in self._watches)
+        return any(watch.folder.arriving() for watch in self._watches if not watch.is_hung)
 
     def pause(self) -> float:
         """How long nothing will be due, unless an event comes."""
-        return max(0.0, min(watch.folder.next_due() for watch in self._watches) - time.monotonic())
+        return max(0.0, min(watch.next_due() for watch in self._watches) - time.monotonic())
 
     def close(self) -> None:
         for watch in self._watches:
-            if watch.hints:
-                watch.hints.stop()
-
-    def _take_in(self, watch: _Watch) -> bool:
-        folder = watch.folder
-        clock = time.monotonic()
-        if watch.hints:
-            if watch.hints.renew():
-                folder.scan_soon()
-            for path in watch.hints.take():
-                folder.look_at(path, clock)
-        folder.scan_if_due(clock)
-        arrivals = folder.ready(clock, _FILES_AT_ONCE, _BYTES_AT_ONCE)
-        if arrivals:
-            folder.mark_processed(arrivals, watch.take_in(arrivals, self._now()), clock)
-        return bool(arrivals)
+            watch.close()
 
     def _arriving_batches(self) -> set[tuple[str, str]]:
         names = (
@@ -125,5 +84,5 @@ def score_all(lab: Lab, clock: Clock = now) -> Problems:
     """Take in and judge all that is in the folders, waiting for files that are not yet quiet. Returns their faults."""
     with closing(Scoring(lab, clock=clock)) as scoring:
         while (more := scoring.step()) or scoring.is_waiting():
-            time.sleep(0 if more else scoring.pause())
+            time.sleep(0 if more else min(scoring.pause(), 1))
         return scoring.faults()

@@ -1,114 +1,91 @@
 """Sending the outbox. A mail leaves it only after the server has accepted it."""
 
 import logging
-import smtplib
-import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import datetime, timedelta
 
-from qcdaemon.config import Email
 from qcdaemon.formats.files import write_bytes
+from qcdaemon.lab.outgoing.attaching import attachment_for
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
-from qcdaemon.records.reports import Audience, Notice
+from qcdaemon.records.reports import Attachment, Audience, Notice, Tone
 from qcdaemon.reporting.mails import address, notice_letter, wire_form
 from qcdaemon.reporting.paths import safe_name
+from qcdaemon.reporting.rendering import render
+from qcdaemon.service.logins import begin_wait, require_no_wait
+from qcdaemon.service.smtp import LoginRefused, Reply, ServerUnreachable, connected, send_message
 from qcdaemon.store import mails, memos, outbox
 from qcdaemon.store.outbox import Mail
 
 log = logging.getLogger(__name__)
 _AT_ONCE = 20
 
-Refused = dict[str, str]  # the server's reply for each recipient that it did not accept
-
-
-class ServerUnreachable(Refusal):
-    """No mail can be sent just now, through no fault of any one mail."""
+Refused = dict[str, Reply]  # the server's reply for each recipient that it did not accept
 
 
 def send_pending(lab: Lab, now: datetime) -> int:
-    """Try a few due mails. Returns how many."""
-    due = outbox.due_mail(lab.db, now, _AT_ONCE)
-    if not due:
+    """Try a few due mails. The next is chosen after each, so that an urgent one waits for one at most."""
+    if outbox.next_mail(lab.db, now) is None:
         return 0
     # If the disk is full, this fails first; otherwise the mail would go again and again, never marked as sent.
     memos.put(lab.db, "last sending", now.isoformat())
+    tried = 0
     try:
-        with _transport(lab) as send:
+        with _transport(lab, now) as send:
             memos.put(lab.db, "mail server", "")
-            for mail in due:
+            while tried < _AT_ONCE and (mail := outbox.next_mail(lab.db, now)):
+                tried += 1
                 if not _send(lab, mail, send, now):
                     break
     except ServerUnreachable as error:
         memos.put(lab.db, "mail server", str(error))
         raise
-    return len(due)
+    return tried
 
 
-def send_at_once(lab: Lab, notice: Notice, now: datetime) -> None:
+def send_at_once(lab: Lab, notice: Notice, now: datetime, attachment: Attachment | None = None) -> None:
     """Past the outbox, and with no record: for a test, or when nothing can be stored."""
     if not (email := lab.settings.email):
         raise Refusal("there is no [email] section, so mails are written to the reports folder")
-    letter, recipients = notice_letter(notice, lab.letterhead()), email.recipients(notice.audience)
+    letter = notice_letter(notice, lab.letterhead(), attachment)
+    recipients = email.recipients(notice.audience)
     with connected(email) as server:
-        refused = server.sendmail(email.sender, recipients, wire_form(address(letter, email.sender, recipients, now)))
+        refused = send_message(
+            server, email.sender, recipients, wire_form(address(letter, email.sender, recipients, now))
+        )
     if refused:
-        raise Refusal(f"the server refused {', '.join(refused)}")
+        raise Refusal("the server refused " + "; ".join(f"{to}: {reply.text}" for to, reply in refused.items()))
+
+
+def send_test(lab: Lab, now: datetime) -> None:
+    """With an attachment of the kind that reports have, since filters often stop those."""
+    notice = Notice("TEST", "mail from qcdaemon doctor", Tone.PLAIN, "Mail reaches you.", audience=Audience.BOTH)
+    page = render("test_report.html.j2", letterhead=lab.letterhead()).encode()
+    attachment = attachment_for(lab, "test-report", page)
+    if attachment:
+        notice = replace(notice, next_step=f"Open the attachment, {attachment.name}. If it is missing, tell IT.")
+    send_at_once(lab, notice, now, attachment)
 
 
 @contextmanager
-def connected(email: Email) -> Iterator[smtplib.SMTP]:
-    server: smtplib.SMTP | None = None
-    try:
-        try:
-            # Without a context of our own, smtplib checks no certificate.
-            context = ssl.create_default_context(cafile=email.ca_file) if email.security != "none" else None
-            if email.security == "tls":
-                server = smtplib.SMTP_SSL(email.host, email.port, timeout=email.timeout_seconds, context=context)
-            else:
-                server = smtplib.SMTP(email.host, email.port, timeout=email.timeout_seconds)
-            if email.security == "starttls":
-                server.starttls(context=context)
-            if email.user:
-                server.login(email.user, email.password())
-            server.ehlo_or_helo_if_needed()
-        except UnicodeError:  # its message would quote part of the password
-            raise ServerUnreachable("the mail host, user and password must be plain ASCII") from None
-        except (OSError, Refusal) as error:
-            raise ServerUnreachable(f"cannot use the mail server {email.host}:{email.port} ({error})") from None
-        yield server
-        with suppress(OSError):
-            server.quit()
-    finally:
-        if server:
-            server.close()
-
-
-@contextmanager
-def _transport(lab: Lab) -> Iterator[Callable[[Mail, list[str]], Refused]]:
-    email = lab.settings.email
-
+def _transport(lab: Lab, now: datetime) -> Iterator[Callable[[Mail, list[str]], Refused]]:
     def to_file(mail: Mail, recipients: list[str]) -> Refused:
         write_bytes(lab.settings.site.reports / "mail" / f"{mail.id:06}-{safe_name(mail.subject)}.eml", mail.message)
         return {}
 
-    def to_server(mail: Mail, recipients: list[str]) -> Refused:
-        assert email
-        try:
-            refused = server.sendmail(email.sender, recipients, mail.message)
-        except smtplib.SMTPRecipientsRefused as error:
-            # A server that hangs up part-way reports only some recipients, yet none has the mail.
-            refused = dict.fromkeys(recipients, next(iter(error.recipients.values()))) | error.recipients
-        except smtplib.SMTPResponseException as error:
-            refused = dict.fromkeys(recipients, (error.smtp_code, bytes(error.smtp_error)))  # type: ignore[arg-type]
-        return {to: f"{code} {reply.decode(errors='replace')}" for to, (code, reply) in refused.items()}
-
+    email = lab.settings.email
     if email is None:
         yield to_file
-    else:
+        return
+    require_no_wait(lab, email, now)
+    try:
         with connected(email) as server:
-            yield to_server
+            memos.put(lab.db, outbox.LOGIN_WAIT, "")
+            yield lambda mail, recipients: send_message(server, email.sender, recipients, mail.message)
+    except LoginRefused as refusal:
+        raise begin_wait(lab, email, refusal, now) from None
 
 
 def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now: datetime) -> bool:
@@ -117,16 +94,19 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
     try:
         refused = send(mail, recipients) if recipients or not lab.settings.email else {}
     except OSError as error:
-        refused, connected_still = dict.fromkeys(recipients or ["the reports folder"], str(error)), False
+        refused, connected_still = dict.fromkeys(recipients or ["the reports folder"], Reply(str(error))), False
     reached = [to for to in recipients if to not in refused]
     refused = {to: reply for to, reply in refused.items() if not _has_left(lab, to, reply)}
     with lab.db.transaction(now):
         outbox.supersede_earlier_mail(lab.db, mail, reached)
+        outbox.unpark_for(lab.db, reached)
         if refused:
-            to, reply = next(iter(refused.items()))
-            log.warning('mail "%s" was not accepted for %s: %s', mail.subject, to, reply)
+            to, reply = min(refused.items(), key=lambda item: item[1].parking is not None)  # parked only if all are
+            log.warning('mail "%s" was not accepted for %s: %s', mail.subject, to, reply.text)
             delay = min(timedelta(seconds=2 ** min(mail.attempts + 1, 20)), outbox.LONGEST_RETRY)
-            outbox.retry_mail(lab.db, mail, [*mail.reached, *reached], now + delay, f"{to}: {reply}")
+            outbox.retry_mail(
+                lab.db, mail, [*mail.reached, *reached], now + delay, f"{to}: {reply.text}", reply.parking
+            )
         else:
             outbox.mail_done(lab.db, mail)
         if reached or not refused:
@@ -148,7 +128,7 @@ def _recipients(lab: Lab, mail: Mail) -> list[str]:
     return [to for to in everyone if to not in mail.reached]
 
 
-def _has_left(lab: Lab, to: str, reply: str) -> bool:
-    """Someone who is no longer in the settings, and whom the server refuses for good (RFC 5321's 5xx)."""
+def _has_left(lab: Lab, to: str, reply: Reply) -> bool:
+    """Someone who is no longer in the settings, and whom the server refuses for good."""
     email = lab.settings.email
-    return email is not None and to not in email.recipients(Audience.BOTH) and reply.startswith("5")
+    return email is not None and to not in email.recipients(Audience.BOTH) and reply.parking is not None

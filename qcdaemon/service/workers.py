@@ -40,6 +40,10 @@ class Worker(Thread):
         """Stuck inside one step. A worker that fails and tries again is not: a restart would not help it."""
         return time.monotonic() - self._progressed > STALL_SECONDS
 
+    def note_progress(self) -> None:
+        """From inside a step that may rightly take long."""
+        self._progressed = time.monotonic()
+
     def run(self) -> None:
         backoff = 0.0
         while not self._stopping.is_set():
@@ -49,7 +53,7 @@ class Worker(Thread):
                     for pause in steps:
                         backoff = 0
                         self.error = None
-                        self._progressed = time.monotonic()
+                        self.note_progress()
                         self.wake.wait(pause)
                         self.wake.clear()
                         if self._stopping.is_set() or lab.requested is not self._settings():
@@ -66,5 +70,5 @@ class Worker(Thread):
                     log.error(message, self.name, error, exc_info=not is_expected(error))
                 backoff = min(2 * backoff or 1, LONGEST_BACKOFF)
                 self.error = error
-                self._progressed = time.monotonic()
+                self.note_progress()
                 self._stopping.wait(backoff)

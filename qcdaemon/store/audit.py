@@ -11,6 +11,8 @@ from qcdaemon.store import accounts
 from qcdaemon.store.database import SERVICE, Database, from_row
 from qcdaemon.store.searching import all_of, contains, without_accents, words_of
 
+_SEARCHED_AT_ONCE = 20_000  # a long read would hold up the service's writes
+
 
 def add_settings(db: Database, text: str) -> None:
     db.add("settings", json=text)
@@ -29,10 +31,14 @@ def entries(db: Database, words: str = "", before: int | None = None, limit: int
         users = [user for user, name in names.items() if without_accents(word) in name]
         conditions.append((f"actor IN (SELECT value FROM json_each(?)) OR {sql}", [json.dumps(users), *values]))
     sql, values = all_of(conditions)
-    rows = db.rows(
-        f"SELECT * FROM audit WHERE id < ? AND {sql} ORDER BY id DESC LIMIT ?", before or 2**62, *values, limit
-    )
-    return [from_row(AuditEntry, row) for row in rows]
+    sql = f"SELECT * FROM audit WHERE id < ? AND id >= ? AND {sql} ORDER BY id DESC LIMIT ?"
+    found: list[AuditEntry] = []
+    for end in range(min(before or 2**62, db.last_entry() + 1), 0, -_SEARCHED_AT_ONCE):
+        wanted = limit if limit < 0 else limit - len(found)
+        found += [from_row(AuditEntry, row) for row in db.rows(sql, end, end - _SEARCHED_AT_ONCE, *values, wanted)]
+        if len(found) == limit:
+            break
+    return found
 
 
 def entry(db: Database, number: int) -> AuditEntry:

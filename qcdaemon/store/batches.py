@@ -28,6 +28,7 @@ from qcdaemon.store.database import Database, Row, from_json, from_row, stamp, t
 from qcdaemon.store.searching import Condition, all_of, contains_all
 from qcdaemon.store.signatures import IS_REVIEW
 
+_LINES_AT_ONCE = 5000  # a long read would hold up the service's writes
 CURRENT_RESULT = "r.id = (SELECT max(id) FROM result WHERE measurement = r.measurement)"
 CURRENT_JUDGEMENT = "j.id = (SELECT max(id) FROM judgement WHERE test = t.id)"
 EVER_OOS = "EXISTS (SELECT 1 FROM judgement WHERE test = t.id AND verdict = 'OOS')"
@@ -329,8 +330,13 @@ def lines(db: Database, search: Search, limit: int = -1, offset: int = 0) -> lis
     where, values = all_of([*given, contains_all("t.product || ' ' || t.batch", id_key(search.text))])
     sql = f"""SELECT t.id, j.code, t.label, t.opened, j.verdict, j.result, j.unit, j.spectra, j.revision, j.doubts
               FROM test t CROSS JOIN judgement j ON j.test = t.id AND {CURRENT_JUDGEMENT}
-              WHERE {where} ORDER BY t.opened DESC, t.id DESC LIMIT ? OFFSET ?"""
-    return [_line(*row) for row in db.rows(sql, *values, limit, offset)]
+              WHERE (t.opened, t.id) < (?, ?) AND {where} ORDER BY t.opened DESC, t.id DESC LIMIT ? OFFSET ?"""
+    rows = db.rows(sql, "z", 0, *values, _LINES_AT_ONCE if limit < 0 else limit, offset)
+    found = list(rows)
+    while limit < 0 and len(rows) == _LINES_AT_ONCE:
+        rows = db.rows(sql, rows[-1]["opened"], rows[-1]["id"], *values, _LINES_AT_ONCE, 0)
+        found += rows
+    return [_line(*row) for row in found]
 
 
 def specifications_of(db: Database, tests: Iterable[int]) -> dict[int, Specification]:

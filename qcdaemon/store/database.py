@@ -65,6 +65,15 @@ class Database:
             self._unsealed.clear()
             self.connection.rollback()
 
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """For a few quick reads that must agree with each other. Writers wait meanwhile."""
+        self.run("SAVEPOINT reading")
+        try:
+            yield
+        finally:
+            self.run("RELEASE reading")
+
     def add(self, table: str, **values: object) -> int:
         row = self.connection.execute(_insert(table, *values), (self._entry, self._now, *values.values())).lastrowid
         assert row is not None
@@ -112,6 +121,9 @@ class Database:
                  WHERE t.type = 'table' AND c.name = 'entry' ORDER BY t.name"""
         return [row[0] for row in self.rows(sql)]
 
+    def append_only_tables(self) -> list[str]:
+        return ["audit", "content", *self.record_tables()]
+
     def _migrate(self) -> None:
         self.run("BEGIN IMMEDIATE")  # and not executescript, which would commit half-way
         with self.connection:
@@ -125,7 +137,7 @@ class Database:
                     if sqlite3.complete_statement(statement):
                         self.run(statement)
                         statement = ""
-            for table in ("audit", "content", *self.record_tables()):
+            for table in self.append_only_tables():
                 for change in ("UPDATE", "DELETE"):
                     self.run(f"""CREATE TRIGGER IF NOT EXISTS {table}_no_{change.lower()} BEFORE {change} ON {table}
                                  BEGIN SELECT RAISE(ABORT, 'records are append-only'); END""")

@@ -3,11 +3,21 @@
 import json
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from enum import StrEnum
 
 from qcdaemon.records.reports import Audience
+from qcdaemon.store import memos
 from qcdaemon.store.database import Database, stamp
 
 LONGEST_RETRY = timedelta(minutes=15)
+LOGIN_WAIT = "secret login wait"  # a memo that no backup has
+
+
+class Parking(StrEnum):
+    """What the server refused for good."""
+
+    ADDRESS = "address"
+    MESSAGE = "message"
 
 
 @dataclass(frozen=True)
@@ -29,8 +39,9 @@ def post(db: Database, mail: int, audience: Audience, message: bytes) -> None:
 def supersede_earlier_mail(db: Database, mail: Mail, reached: list[str]) -> None:
     """Who has a later revision must not get an earlier one after it, least of all a PASS after an OOS."""
     sql = "SELECT mail, reached FROM outbox WHERE mail < ? AND test = (SELECT test FROM outbox WHERE mail = ?)"
-    for row in db.rows(sql, mail.id, mail.id):
-        db.run("UPDATE outbox SET reached = ? WHERE mail = ?", json.dumps([*json.loads(row[1]), *reached]), row[0])
+    for row in db.rows(sql, mail.id, mail.id) if reached else ():
+        everyone = json.dumps([*json.loads(row[1]), *reached])
+        db.run("UPDATE outbox SET reached = ?, parked = NULL WHERE mail = ?", everyone, row[0])
 
 
 def told_before(db: Database, mail: Mail) -> list[str]:
@@ -56,24 +67,49 @@ def also_to(db: Database, mail: Mail) -> list[str]:
     return [row[0] for row in db.rows(sql, mail.id)]
 
 
-def due_mail(db: Database, now: datetime, limit: int) -> list[Mail]:
-    """A retry that is farther ahead than any is ever set means that the clock was put back, so it is due too."""
-    sql = """SELECT o.*, m.subject FROM outbox o JOIN mail m ON m.id = o.mail
-             WHERE o.due <= ? OR o.due > ? ORDER BY o.mail LIMIT ?"""
-    rows = db.rows(sql, stamp(now), stamp(now + LONGEST_RETRY), limit)
-    return [
-        Mail(r["mail"], r["subject"], Audience(r["audience"]), json.loads(r["reached"]), r["attempts"], r["message"])
-        for r in rows
-    ]
+def next_mail(db: Database, now: datetime) -> Mail | None:
+    """New mail goes before any that is tried again, and alerts and changed verdicts before plain reports.
+
+    A retry that is farther ahead than any is ever set means that the clock was put back, so it is due too.
+    """
+    sql = """SELECT o.*, m.subject FROM outbox o INDEXED BY outbox_order JOIN mail m ON m.id = o.mail
+             WHERE o.parked IS NULL AND (o.due <= ? OR o.due > ?)
+             ORDER BY o.attempts > 0, o.audience = 'reports', o.mail LIMIT 1"""
+    row = db.row(sql, stamp(now), stamp(now + LONGEST_RETRY))
+    if row is None:
+        return None
+    reached = json.loads(row["reached"])
+    return Mail(row["mail"], row["subject"], Audience(row["audience"]), reached, row["attempts"], row["message"])
 
 
-def retry_mail(db: Database, mail: Mail, reached: list[str], due: datetime, error: str) -> None:
-    sql = "UPDATE outbox SET reached = ?, attempts = attempts + 1, due = ?, error = ? WHERE mail = ?"
-    db.run(sql, json.dumps(reached), stamp(due), error, mail.id)
+def retry_mail(
+    db: Database, mail: Mail, reached: list[str], due: datetime, error: str, parking: Parking | None
+) -> None:
+    sql = "UPDATE outbox SET reached = ?, attempts = attempts + 1, due = ?, error = ?, parked = ? WHERE mail = ?"
+    db.run(sql, json.dumps(reached), stamp(due), error, parking, mail.id)
+
+
+def parked(db: Database) -> dict[str, int]:
+    """How many mails wait for a person, by address and reply."""
+    return {row[0]: row[1] for row in db.rows("SELECT error, count(*) FROM outbox WHERE parked IS NOT NULL GROUP BY 1")}
+
+
+def unpark_for(db: Database, addresses: list[str]) -> None:
+    """They have just taken a mail, so they work again."""
+    sql = "UPDATE outbox SET parked = NULL, due = '', error = NULL WHERE parked = ? AND instr(error, ?) = 1"
+    for address in addresses:
+        db.run(sql, Parking.ADDRESS, f"{address}: ")
+
+
+def try_all_now(db: Database) -> int:
+    """Also what is parked, and a login that was refused. Returns how many mails wait."""
+    memos.put(db, LOGIN_WAIT, "")
+    db.run("UPDATE outbox SET parked = NULL, due = '' WHERE attempts > 0")
+    return db.value("SELECT count(*) FROM outbox")
 
 
 def retry_all_mail(db: Database) -> None:
-    db.run("UPDATE outbox SET due = '' WHERE due != ''")
+    db.run("UPDATE outbox SET due = '' WHERE due != '' AND parked IS NULL")
 
 
 def mail_done(db: Database, mail: Mail) -> None:
@@ -86,4 +122,6 @@ def unsent_mail(db: Database) -> int:
 
 
 def mail_error(db: Database) -> str | None:
-    return db.value("SELECT error FROM outbox WHERE error IS NOT NULL LIMIT 1")
+    return db.value(
+        "SELECT error FROM outbox WHERE (attempts > 0) = 1 AND parked IS NULL AND error IS NOT NULL LIMIT 1"
+    )

@@ -48,13 +48,19 @@ def judged(db: Database, product: str, batch: str) -> None:
     db.run("DELETE FROM to_judge WHERE product = ? AND batch = ?", product, batch)
 
 
-def publish_later(db: Database, kind: Topic, record: int, mailed: bool = True) -> None:
-    db.run("INSERT INTO to_publish (kind, record, mailed) VALUES (?, ?, ?)", kind, record, mailed)
+def publish_later(db: Database, kind: Topic, record: int, mailed: bool = True, urgent: bool = True) -> None:
+    db.run("INSERT INTO to_publish (kind, record, mailed, urgent) VALUES (?, ?, ?, ?)", kind, record, mailed, urgent)
+
+
+def hurry(db: Database, test: int) -> None:
+    """All of the test's reports, since its mails must keep their order."""
+    sql = "UPDATE to_publish SET urgent = 1 WHERE kind = ? AND record IN (SELECT id FROM judgement WHERE test = ?)"
+    db.run(sql, Topic.BATCH, test)
 
 
 def to_publish(db: Database, limit: int) -> list[Publication]:
     sql = """SELECT id, kind, record, mailed FROM to_publish
-             WHERE error IS NULL ORDER BY mailed DESC, id LIMIT ?"""
+             WHERE error IS NULL ORDER BY mailed DESC, urgent DESC, id LIMIT ?"""
     return [from_row(Publication, row) for row in db.rows(sql, limit)]
 
 

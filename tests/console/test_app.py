@@ -22,7 +22,7 @@ from tests.support.validations import add_small_validation
 COMMAND_LINE = rf"`|(?<!\S)--[a-z]|qcdaemon ({'|'.join(cli.commands)})\b"
 OPEN = {"/sign-in", "/health"}
 FORMS = {
-    "viewer": "/sign-out /account/password",
+    "viewer": "/sign-out /account/password /mails/retry",
     "analyst": "/held/reassign /batches/reassign /aas/preview /aas/import /calibrations /checks /alerts/acknowledge "
     "/controls/maintenance /plans /plans/<int:plan>/samples /plans/<int:plan>/values /plans/<int:plan>/set-aside "
     "/plans/<int:plan>/build /plans/<int:plan>/validate /plans/<int:plan>/submit",

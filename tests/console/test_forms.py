@@ -9,6 +9,7 @@ import pytest
 from qcdaemon.console.app import create_app
 from qcdaemon.store import plans
 from tests.support.console import Visitor, forms_in, messages
+from tests.support.mail_server import MailServer
 from tests.support.plans import formula, measure, only_drops, run_builds
 from tests.support.site import PASSWORD
 from tests.support.validations import add_small_validation
@@ -105,6 +106,9 @@ def story(site, calibration, plain_qcal):
     digest = plans.build(site.lab.db, 1).digest
     yield Case("qa", f"/calibrations/{digest}", "Approve as iron")
 
+    site.edit("", MailServer().settings())  # which is not running
+    site.measure("DROPS_H1_1", percent=85)
+    yield Case("qa", "/alerts", "Try the mail now")
     site.edit("replicates = 3 ", "replicates = 4 ")
     site.work()
     site.app = create_app(site.lab.requested)

@@ -8,7 +8,7 @@ import pytest
 from qcdaemon.console.app import create_app
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.outgoing.faults import announce_faults
-from qcdaemon.lab.outgoing.health import faults
+from qcdaemon.lab.outgoing.health import problems
 from qcdaemon.store import database
 from tests.support.console import Visitor, messages, words
 
@@ -92,7 +92,7 @@ def test_the_bench_shows_the_newest_spectrum_and_no_rejudged_batch(site, qa):
 
 def test_alerts_tell_a_live_fault_from_one_that_has_ended(site, qa):
     def look():
-        announce_faults(site.lab, faults(site.lab), site.now)
+        announce_faults(site.lab, problems(site.lab, site.now), site.now)
         site.work()
         return qa.read("/alerts")
 

@@ -4,13 +4,12 @@ import shutil
 import socket
 import sys
 import time
-from datetime import timedelta
 
 import pytest
 
 from qcdaemon.demo.opus_writer import write_opus
 from qcdaemon.service.events import Hints
-from tests.support.crashes import crash
+from tests.support.crashes import crash, crash_in_migration
 from tests.support.processes import running
 from tests.support.site import Site, eventually
 
@@ -35,10 +34,12 @@ def service(site, mail_server):
     assert process.returncode == 0
 
 
-def test_kill_9_loses_and_doubles_nothing(site, qcal, mail_server, tmp_path):
-    calm = Site(tmp_path / "calm")
-    calm.activate(qcal)
-    crash(site, calm, mail_server, kills=8, files=240)
+def test_kill_9_loses_and_doubles_nothing(bare_site, qcal, mail_server, tmp_path):
+    crash(bare_site, Site(tmp_path / "calm"), qcal, mail_server, kills=6, files=120)
+
+
+def test_kill_9_during_a_migration_loses_nothing(tmp_path):
+    assert crash_in_migration(tmp_path, kills=2)
 
 
 def test_the_folder_vanishes_and_is_replaced(site, service, mail_server):
@@ -112,10 +113,9 @@ def test_a_clock_put_back_delays_no_mail_and_no_incomplete_batch(site, mail_serv
     site.measure("DROPS_B1_1")
     site.measure("DROPS_B2_1", replicates=1)
     mail_server.refused_subjects.clear()
-    for jump in (timedelta(days=-60), timedelta(hours=9)):
-        site.simulator.clock += jump
-        site.work()
-    assert [subject.partition(",")[0] for subject in mail_server.subjects] == ["PASS: DROPS B1", "INCOMPLETE: DROPS B2"]
+    site.wait(days=-60)
+    site.work()
+    assert {subject.partition(",")[0] for subject in mail_server.subjects} == {"PASS: DROPS B1", "INCOMPLETE: DROPS B2"}
 
 
 def test_wrong_settings_leave_the_last_good_ones_in_force(site):

@@ -46,5 +46,5 @@ def test_scheduled_backups_keep_the_latest_few(site):
         site.wait(hours=12)
         back_up_if_due(site.lab, site.config, site.now)
     assert (
-        len(list((site.folder / "backups").iterdir())) == 2 and len(site.records("audit", "list", "backup made")) == 4
+        len(list(site.folder.glob("backups/*.backup"))) == 2 and len(site.records("audit", "list", "backup made")) == 4
     )

@@ -1,5 +1,6 @@
 """A real SMTP server on loopback."""
 
+import asyncio
 import email
 import email.policy
 import socket
@@ -18,10 +19,16 @@ def parse(message):
 
 
 class MailServer:
-    def __init__(self, **options):
+    def __init__(self, reads=True, **options):
+        """Unless it `reads` them, it only accepts mails, and so takes little of a benchmark's processor."""
+        self._reads = reads
         self.port, self._options, self._controller = free_port(), options, None
         self.received = []  # (recipients, message)
-        self.refused_addresses, self.refused_subjects = set(), set()
+        self.refused_addresses = set()  # for good
+        self.refused_subjects = set()
+        self.refusal = "451 try later"  # of those subjects
+        self.seconds_to_accept = 0
+        self.tried = []  # every recipient that was named
 
     def __enter__(self):
         self.start()
@@ -56,14 +63,18 @@ alerts_to = ["qa@example.org"]
         return [message["Subject"].removesuffix(" [simulated]") for _, message in self.received]
 
     async def handle_RCPT(self, server, session, envelope, address, options):
+        self.tried.append(address)
         if address in self.refused_addresses:
             return "550 no such user"
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
+        if not self._reads:
+            return "250 OK"
         message = parse(envelope.content)
         if any(word in message["Subject"] for word in self.refused_subjects):
-            return "554 refused"
+            return self.refusal
         self.received.append((envelope.rcpt_tos, message))
+        await asyncio.sleep(self.seconds_to_accept)
         return "250 OK"

@@ -6,7 +6,12 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
+
+from qcdaemon.records.system import now
+from tests.support.site import eventually
+from tests.support.sites import write_real_size
 
 COMMAND = [sys.executable, "-m", "qcdaemon"]
 
@@ -30,14 +35,28 @@ class Running(subprocess.Popen):
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
-@contextmanager
 def running(site, **options):
-    """The service as a process of its own, stopped as systemd would stop it."""
     site.wait_for_quiet_files()
-    with Running(
-        [*COMMAND, "run", "--config", str(site.config)], **{"stderr": subprocess.DEVNULL, **options}
-    ) as service:
+    return launched(site.config, **options)
+
+
+@contextmanager
+def launched(config, program=COMMAND, **options):
+    """The service as a process of its own, stopped as systemd would stop it."""
+    with Running([*program, "run", "--config", str(config)], **{"stderr": subprocess.DEVNULL, **options}) as service:
         try:
             yield service
         finally:
             service.terminate()
+
+
+def seconds_to_verdict(site, folder=None):
+    """At a running service: from the last file of a new batch, less the quiet period."""
+    last = site.lab.db.value("SELECT max(id) FROM judgement") or 0
+    site.simulator.clock = now()
+    site.simulator.interval = timedelta(milliseconds=10)
+    spectra = site.simulator.measure(f"DROPS_N{last}X_1", site.simulator.lot("DROPS"))
+    write_real_size(folder or site.inbox, spectra)
+    written = time.perf_counter()
+    eventually(lambda: (site.lab.db.value("SELECT max(id) FROM judgement") or 0) > last, 300)
+    return time.perf_counter() - written - site.lab.settings.instrument[0].quiet_seconds

@@ -17,6 +17,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import Flag, Prediction
 from qcdaemon.store import batches, controls, files, verifying
 from qcdaemon.store.database import from_json
+from qcdaemon.store.marks import Mark, every_row, mark_of
 
 MOST_FAULTS = 50
 _AT_ONCE = 256
@@ -34,8 +35,10 @@ def verify(lab: Lab, known_head: str = "") -> Verification:
     """Someone who can rewrite the whole file can forge a whole chain, but not one with a head from an old mail."""
     if known_head and not re.fullmatch("[0-9a-fA-F]{16,64}", known_head):
         raise Refusal("give the head as a mail prints it, or at least its first 16 digits.")
-    entries, head = lab.db.last_entry(), lab.db.head()
-    faults = list(islice(chain(verifying.chain_faults(lab.db), verifying.content_faults(lab.db)), MOST_FAULTS))
+    mark = mark_of(lab.db)
+    entries = mark["audit"]
+    head = verifying.hash_of_entry(lab.db, entries)
+    faults = list(islice(verifying.faults(lab.db, mark), MOST_FAULTS))
     if not entries and not faults:
         raise Refusal(f"{lab.db.path}: holds no records to verify. If it should, restore a backup.")
     if known_head and not verifying.has_hash(lab.db, known_head):
@@ -46,10 +49,10 @@ def verify(lab: Lab, known_head: str = "") -> Verification:
         faults = list(
             islice(
                 chain(
-                    _prediction_faults(lab, "result"),
-                    _prediction_faults(lab, "control_result"),
-                    _run_faults(lab),
-                    _verdict_faults(lab),
+                    _prediction_faults(lab, "result", mark),
+                    _prediction_faults(lab, "control_result", mark),
+                    _run_faults(lab, mark),
+                    _verdict_faults(lab, mark),
                 ),
                 MOST_FAULTS,
             )
@@ -57,8 +60,8 @@ def verify(lab: Lab, known_head: str = "") -> Verification:
     return Verification(entries, head, faults, batches.count_not_made_by(lab.db, RULES))
 
 
-def _prediction_faults(lab: Lab, table: str) -> Iterator[str]:
-    results = verifying.every_row(lab.db, table)
+def _prediction_faults(lab: Lab, table: str, mark: Mark) -> Iterator[str]:
+    results = every_row(lab.db, table, mark)
     while some_results := list(islice(results, _AT_ONCE)):
         by_digest = defaultdict(list)
         for result in some_results:
@@ -87,8 +90,8 @@ def _is_same(stored: float | None, again: float | None) -> bool:
     return math.isclose(stored, again, rel_tol=1e-6, abs_tol=1e-12)
 
 
-def _run_faults(lab: Lab) -> Iterator[str]:
-    for row in verifying.every_row(lab.db, "control_run"):
+def _run_faults(lab: Lab, mark: Mark) -> Iterator[str]:
+    for row in every_row(lab.db, "control_run", mark):
         run = controls.run(lab.db, row["id"])
         if run.deviation is None:
             continue
@@ -101,8 +104,8 @@ def _run_faults(lab: Lab) -> Iterator[str]:
             yield f"Control run {run.id} does not follow from its results."
 
 
-def _verdict_faults(lab: Lab) -> Iterator[str]:
-    for row in verifying.every_row(lab.db, "judgement"):
+def _verdict_faults(lab: Lab, mark: Mark) -> Iterator[str]:
+    for row in every_row(lab.db, "judgement", mark):
         revision = batches.revision(lab.db, row["id"])
         if revision.rules != RULES:
             continue

@@ -77,7 +77,10 @@ def _store(
     summary = revisions.summary(judgement, unit)
     if issued:
         log.info("%s: %s (revision %d)", test.name, summary, number)
-        queues.publish_later(lab.db, Topic.BATCH, row, mailed=step is Step.ISSUE_AND_MAIL)
+        is_urgent = judgement.verdict in (Verdict.OOS, Verdict.INVALID)
+        queues.publish_later(lab.db, Topic.BATCH, row, mailed=step is Step.ISSUE_AND_MAIL, urgent=is_urgent)
+        if number > 1:
+            queues.hurry(lab.db, test.id)
         if lab.settings.lims:
             lims_queue.add(lab.db, row)
     lab.db.audit(f"revision {number} issued" if issued else "batch judged", test.name, summary)

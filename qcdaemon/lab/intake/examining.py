@@ -1,17 +1,20 @@
 """What a file in an export folder is: a sample's spectrum, something to pass over, or a fault."""
 
+import logging
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from qcdaemon.config import Instrument
 from qcdaemon.formats import opus
-from qcdaemon.formats.files import Arrival, TooLarge, read_bytes
+from qcdaemon.formats.files import Arrival, Locked, TooLarge
 from qcdaemon.formats.names import names_an_instrument_test
 from qcdaemon.formats.spectra import has_counter
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.batches import PassedOver
 from qcdaemon.records.errors import NotOpus, NotWhole
 from qcdaemon.records.spectra import Kind, Spectrum
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -39,18 +42,25 @@ def _read(lab: Lab, instrument: Instrument, arrival: Arrival) -> Examined:
     data = None
     may_be_ours = has_counter(arrival.name)
     try:
-        data = read_bytes(arrival.path, opus.MAX_BYTES)
+        data = arrival.read()
         return _whole(lab, instrument, arrival, data, opus.read_opus(data, arrival.name))
     except TooLarge:
         fault = f"It is over the limit of {opus.MAX_BYTES >> 20} MB, so no copy is kept. Save one spectrum to a file."
+    except Locked:
+        fault = "Another program, such as OPUS, has it locked. Close it there, and it is read within a minute."
     except OSError as error:
-        fault = f"It cannot be read ({error.strerror}). Check its permissions."
+        remedy = "Check its permissions." if isinstance(error, PermissionError) else "Check its disk or its share."
+        fault = f"It cannot be read ({error.strerror}). {remedy}"
     except NotWhole as error:
         fault = error.sentence
         may_be_ours = may_be_ours or bool(data and data.startswith(opus.MAGIC))
     except NotOpus as error:
         fault = error.sentence
         may_be_ours = may_be_ours and _names_a_product(lab, instrument, arrival)
+    except Exception as error:  # one file must never stop the rest
+        log.exception("cannot read %s", arrival.name)
+        fault = f"It cannot be read ({error!r}). Save it again from OPUS, and tell IT."
+        may_be_ours = True
     if not may_be_ours:
         return Examined(arrival, passed_over=PassedOver.NOT_OPUS)
     if lab.is_before_since(instrument, datetime.fromtimestamp(max(arrival.modified, 86400), UTC)):

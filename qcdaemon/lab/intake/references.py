@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from qcdaemon.formats.files import Arrival, read_bytes
-from qcdaemon.formats.references import MAX_BYTES, read_references
+from qcdaemon.formats.files import Arrival
+from qcdaemon.formats.references import read_references
 from qcdaemon.formats.tables import rough_lines
 from qcdaemon.lab.batches.judging import judge_queued, queue_similar
 from qcdaemon.lab.calibrations.checking import fail_at_once
@@ -69,7 +69,7 @@ def take_in_references(lab: Lab, arrivals: Sequence[Arrival], now: datetime) -> 
         data, passed_over = b"", _is_temporary(arrival.name)
         try:
             if not passed_over:
-                data = read_bytes(arrival.path, MAX_BYTES)
+                data = arrival.read()
                 log.info("%s: %s", arrival.name, import_references(lab, data, arrival.name, SERVICE, now).counts)
         except sqlite3.Error:
             raise

@@ -1,6 +1,7 @@
 """Alerts: mails that a person must acknowledge."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from qcdaemon.lab.batches.judging import judge_queued
 from qcdaemon.lab.intake.holds import HELD
@@ -12,7 +13,8 @@ from qcdaemon.lab.users.permissions import Permission, require
 from qcdaemon.records.accounts import Signature
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import MailLine, Topic
-from qcdaemon.store import batches, files, mails, notices, queues, signatures
+from qcdaemon.records.words import counted
+from qcdaemon.store import batches, files, mails, notices, outbox, queues, signatures
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,12 @@ def acknowledge(lab: Lab, alert: int, signature: Signature) -> None:
             test = batches.test(lab.db, mail.test)
             queues.judge_later(lab.db, test.product, test.batch)
             judge_queued(lab, signature.at)
+
+
+def try_mail_now(lab: Lab, user: str, now: datetime) -> str:
+    """Returns what to tell the person."""
+    with lab.db.transaction(now):
+        if not (count := outbox.try_all_now(lab.db)):
+            raise Refusal("no mail is waiting.")
+        lab.db.audit("mail tried again", counted(count, "mail"), actor=user)
+    return f"Trying {counted(count, 'mail')} again."

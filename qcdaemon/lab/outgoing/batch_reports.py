@@ -1,7 +1,7 @@
 """A revision's report. It is drawn once and stored, and so is the same document for good, wherever it is opened."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -22,6 +22,13 @@ from qcdaemon.reporting.paths import report_path
 from qcdaemon.store import batches, controls, doubts
 
 RECENT_BATCHES = 20
+
+
+@dataclass(frozen=True)
+class DrawnReport:
+    report: BatchReport
+    page: bytes
+    action: str  # for the audit trail
 
 
 def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchReport:
@@ -74,21 +81,29 @@ def issued_revision(lab: Lab, test: int, number: int | None) -> Revision:
     raise NotFound(f"there is no such revision. The latest is {issued[-1].number}.")
 
 
-def issued_report(lab: Lab, revision: Revision, now: datetime, report: BatchReport | None = None) -> bytes:
-    """Outside any transaction. `report` saves gathering it again."""
+def issued_report(lab: Lab, revision: Revision, now: datetime) -> bytes:
+    """Outside any transaction."""
     if stored := batches.report(lab.db, revision.id):
         return stored
-    test = batches.test(lab.db, revision.test, revision.terms)
+    drawn = draw_report(lab, batch_report(lab, revision))
+    with lab.db.transaction(now):
+        return store_report(lab, drawn)
+
+
+def draw_report(lab: Lab, report: BatchReport) -> DrawnReport:
+    """It is the document only once it is stored."""
+    test, revision = report.test, report.revision
     saved = lab.settings.site.reports / report_path(test.id, test.product, test.label, test.opened, revision.number)
     if revision.rules == 1 and saved.is_file():  # the first version stored no reports, so its file is the document
-        page = saved.read_bytes()
-        action = "report stored from its file"
-    else:
-        page = render_report(report or batch_report(lab, revision), lab.letterhead()).encode()
-        action = "report stored"
-    with lab.db.transaction(now):
-        if stored := batches.report(lab.db, revision.id):
-            return stored
-        batches.add_report(lab.db, revision.id, page)
-        lab.db.audit(action, test.name, f"revision {revision.number}")
-    return page
+        return DrawnReport(report, saved.read_bytes(), "report stored from its file")
+    return DrawnReport(report, render_report(report, lab.letterhead()).encode(), "report stored")
+
+
+def store_report(lab: Lab, drawn: DrawnReport) -> bytes:
+    """Inside the caller's transaction. Returns the document, which is another if that was stored first."""
+    revision = drawn.report.revision
+    if stored := batches.report(lab.db, revision.id):
+        return stored
+    batches.add_report(lab.db, revision.id, drawn.page)
+    lab.db.audit(drawn.action, drawn.report.test.name, f"revision {revision.number}")
+    return drawn.page

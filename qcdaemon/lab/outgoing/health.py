@@ -1,17 +1,17 @@
 """What needs attention."""
 
 import json
-import os
-import shutil
 from collections.abc import Iterator
+from concurrent.futures import wait
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
+from functools import partial
 
 from qcdaemon.lab.calibrations.activating import usable_activation
 from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.lab.calibrations.health_trends import health_warnings
 from qcdaemon.lab.calibrations.suspensions import in_use, state_problem
+from qcdaemon.lab.folders import disk_fault, folder_fault, hung_text, in_background, was_mounted
 from qcdaemon.lab.intake.holds import held_files
 from qcdaemon.lab.locking import is_running
 from qcdaemon.lab.outgoing.attaching import pdf_fault
@@ -22,15 +22,17 @@ from qcdaemon.records.batches import Hold
 from qcdaemon.records.controls import ControlState, Readiness
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.references import Reference
-from qcdaemon.records.words import some
+from qcdaemon.records.words import counted, some
 from qcdaemon.store import batches, doubts, files, memos, outbox, queues, references
 
-MIN_FREE_BYTES = 200 * 2**20
 DISK = "disk"
+FOLDER = "folder"
 MAIL = "mail"
+PARKED = "refused mail"
 LIMS = "LIMS folder"
 PDF = "PDF"
 PRODUCT = "product"
+ANSWER_SECONDS = 5.0
 _SERVICE_FAULTS = "service faults"
 
 Problems = dict[str, str]  # by what is at fault: the cause and the remedy
@@ -68,6 +70,9 @@ def status(lab: Lab, now: datetime) -> Status:
 def problems(lab: Lab, now: datetime) -> Problems:
     """With what only the service could see, as it last saw it."""
     seen_by_service = json.loads(memos.get(lab.db, _SERVICE_FAULTS) or "{}")
+    if not is_running(lab):
+        seen_by_service = {what: text for what, text in seen_by_service.items() if not what.startswith(FOLDER)}
+        seen_by_service |= _folder_faults(lab)
     found = seen_by_service | faults(lab) | dict(_calibration_problems(lab, now))
     for doubt in doubts.on_every_test(lab.db):
         found["restore"] = f"After the restore, no new batch can PASS until QA closes doubt {doubt.id}."
@@ -80,18 +85,15 @@ def problems(lab: Lab, now: datetime) -> Problems:
 
 
 def faults(lab: Lab) -> Problems:
-    """Failures of what the service depends on."""
+    """Failures of what the service depends on. This touches no folder that could be on a share."""
     found = {}
-    for folder in lab.settings.watched_folders:
-        if cause := _folder_fault(lab, folder):
-            found[f"folder {folder}"] = cause
-    for folder in (lab.settings.site.reports, lab.settings.site.data):
-        if os.access(folder, os.F_OK) and (free := shutil.disk_usage(folder).free) < MIN_FREE_BYTES:
-            found[DISK] = (
-                f"The disk of {folder} has only {free >> 20} MB free. Make room; new files wait in their folder."
-            )
+    if cause := disk_fault(lab.settings.site.data):
+        found[DISK] = cause
     if error := memos.get(lab.db, "mail server") or outbox.mail_error(lab.db):
         found[MAIL] = f"Mail is waiting: {error}. It is kept and tried again; check the [email] settings and server."
+    if parked := outbox.parked(lab.db):
+        refusals = some([f"{counted(count, 'mail')} for {reply}" for reply, count in parked.items()], 3)
+        found[PARKED] = f"The mail server refuses {refusals}. They are kept: fix the address, or have them tried again."
     if error := queues.judging_error(lab.db):
         found["judging"] = f"A batch cannot be judged: {error}"
     if error := queues.publishing_error(lab.db):
@@ -108,21 +110,17 @@ def remember_service_faults(lab: Lab, found: Problems) -> None:
     memos.put(lab.db, _SERVICE_FAULTS, json.dumps(found))
 
 
-def remember_mounts(lab: Lab) -> None:
-    """An unmounted share looks like an empty folder, unless it is known to have been a mount."""
-    for folder in filter(os.path.ismount, lab.settings.watched_folders):
-        memos.put(lab.db, f"mount {folder}", "seen")
-
-
-def _folder_fault(lab: Lab, folder: Path) -> str:
-    try:
-        with os.scandir(folder) as entries:
-            is_empty = next(entries, None) is None
-    except OSError as error:
-        return f"{folder} cannot be read ({error.strerror}). Check the folder, its share and its mount."
-    if is_empty and memos.get(lab.db, f"mount {folder}") and not os.path.ismount(folder):
-        return f"{folder} is empty because its share is no longer mounted. Mount it again."
-    return ""
+def _folder_faults(lab: Lab) -> Problems:
+    """With no service to say."""
+    reports = lab.settings.site.reports
+    asked = [(DISK, reports, in_background(partial(disk_fault, reports)))]
+    for folder in lab.settings.watched_folders:
+        asked.append(
+            (f"{FOLDER} {folder}", folder, in_background(partial(folder_fault, folder, was_mounted(lab, folder))))
+        )
+    wait([answer for _, _, answer in asked], ANSWER_SECONDS)
+    found = {what: answer.result() if answer.done() else hung_text(folder) for what, folder, answer in asked}
+    return {what: cause for what, cause in found.items() if cause}
 
 
 def _calibration_problems(lab: Lab, now: datetime) -> Iterator[tuple[str, str]]:

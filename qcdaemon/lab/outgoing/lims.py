@@ -6,12 +6,12 @@ recorded and is no longer in the staging folder has been delivered.
 """
 
 import logging
-import os
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
 from qcdaemon.formats.files import sync_folder, write_bytes
+from qcdaemon.lab.folders import require_mounted
 from qcdaemon.lab.outgoing.describing import describe
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
@@ -55,10 +55,7 @@ def require_folder(lab: Lab, folder: Path) -> None:
     """It is never created: on a share that is not mounted, that would put results where no LIMS looks."""
     if not folder.is_dir():
         raise Refusal(f"{folder} is missing. Create the folder, or mount its share.")
-    if os.path.ismount(folder):
-        memos.put(lab.db, f"mount {folder}", "seen")
-    elif memos.get(lab.db, f"mount {folder}") and not any(folder.iterdir()):
-        raise Refusal(f"{folder} is empty because its share is no longer mounted. Mount it again.")
+    require_mounted(lab, folder)
 
 
 def _hand_on(lab: Lab, folder: Path, now: datetime) -> int:

@@ -1,7 +1,7 @@
 """Writing reports and putting mail in the outbox. Rendering happens outside any transaction."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -10,10 +10,10 @@ from pathlib import Path
 
 from qcdaemon.formats.files import write_bytes
 from qcdaemon.lab.outgoing.attaching import attachment_for
-from qcdaemon.lab.outgoing.batch_reports import batch_report, issued_report
+from qcdaemon.lab.outgoing.batch_reports import batch_report, draw_report, issued_report, store_report
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import is_expected
-from qcdaemon.records.reports import Attachment, Letter, MailLine, Topic
+from qcdaemon.records.reports import Attachment, BatchReport, Letter, MailLine, Topic
 from qcdaemon.reporting import batch
 from qcdaemon.reporting.checks import check_notice, render_check, render_upload, upload_notice
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
@@ -32,7 +32,7 @@ from qcdaemon.store.queues import Publication
 
 log = logging.getLogger(__name__)
 INDEX_BATCHES = 3000
-_AT_ONCE = 10
+_AT_ONCE = 20
 
 _Attach = Callable[[str, bytes], Attachment | None]  # from a report's name and page
 
@@ -43,16 +43,26 @@ class _ReportFile:
     page: bytes
 
 
+@dataclass(frozen=True)
+class _Posting:
+    letter: Letter
+    recipients: list[str]
+    subject: str
+    message_id: str
+    message: bytes
+
+
 def publish_pending(lab: Lab, now: datetime) -> int:
     """Publish a few of the waiting reports and notices. Returns how many were tried."""
     pending = queues.to_publish(lab.db, _AT_ONCE)
     if not pending:
         return 0
-    outcomes = [(publication, *_publish(lab, publication, now)) for publication in pending]
+    reports = _store_reports(lab, pending, now)
+    outcomes = [(publication, *_publish(lab, publication, reports, now)) for publication in pending]
     with lab.db.transaction(now):
-        for publication, letter, error in outcomes:
-            if letter and _needs_mail(lab, publication):
-                _post(lab, publication, letter, now)
+        for publication, posting, error in outcomes:
+            if posting and _needs_mail(lab, publication):
+                _post(lab, publication, posting)
             queues.published(lab.db, publication, error)
     return len(pending)
 
@@ -77,32 +87,53 @@ def write_index(lab: Lab) -> None:
 def letter_of(lab: Lab, mail: MailLine, now: datetime) -> Letter:
     """Drawn again, since a mail is kept only until it is sent."""
     attach = partial(_named_only, lab)
-    return _render(lab, mail.kind, mail.record, attach, now)[0]
+    return _render(lab, mail.kind, mail.record, attach, now, {})[0]
 
 
-def _publish(lab: Lab, publication: Publication, now: datetime) -> tuple[Letter | None, str | None]:
-    """The letter, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
-    letter = None
+def _store_reports(lab: Lab, pending: Sequence[Publication], now: datetime) -> dict[int, BatchReport]:
+    """In one transaction, for speed. Returns what was gathered for them, by revision."""
+    drawn = []
+    for publication in pending:
+        if publication.kind is Topic.BATCH and not batches.report(lab.db, publication.record):
+            with suppress(Exception):  # it is tried again alone, which records the error
+                drawn.append(draw_report(lab, batch_report(lab, batches.revision(lab.db, publication.record))))
+    if drawn:
+        with lab.db.transaction(now):
+            for each in drawn:
+                store_report(lab, each)
+    return {each.report.revision.id: each.report for each in drawn}
+
+
+def _publish(
+    lab: Lab, publication: Publication, reports: Mapping[int, BatchReport], now: datetime
+) -> tuple[_Posting | None, str | None]:
+    """The mail, and what went wrong. A report that cannot be written is mailed all the same, and tried again."""
+    posting = None
     try:
-        letter, file = _render(lab, publication.kind, publication.record, partial(_attachment, lab, publication), now)
+        is_mailed = _needs_mail(lab, publication)
+        attach = partial(attachment_for if is_mailed else _named_only, lab)  # no PDF is drawn in vain
+        letter, file = _render(lab, publication.kind, publication.record, attach, now, reports)
+        posting = _addressed(lab, letter, now) if is_mailed else None
         if file:
             write_bytes(lab.settings.site.reports / file.path, file.page)
     except Exception as error:  # one report must never stop the rest
         log.error(
             "cannot publish %s %d: %s", publication.kind, publication.record, error, exc_info=not is_expected(error)
         )
-        return letter, str(error) or repr(error)
-    return letter, None
+        return posting, str(error) or repr(error)
+    return posting, None
 
 
-def _render(lab: Lab, kind: Topic, number: int, attach: _Attach, now: datetime) -> tuple[Letter, _ReportFile | None]:
+def _render(
+    lab: Lab, kind: Topic, number: int, attach: _Attach, now: datetime, reports: Mapping[int, BatchReport]
+) -> tuple[Letter, _ReportFile | None]:
     letterhead = lab.letterhead()
     match kind:
         case Topic.BATCH:
-            report = batch_report(lab, batches.revision(lab.db, number))
+            report = reports.get(number) or batch_report(lab, batches.revision(lab.db, number))
             test = report.test
             path = Path(report_path(test.id, test.product, test.label, test.opened, report.revision.number))
-            file = _ReportFile(path, issued_report(lab, report.revision, now, report))
+            file = _ReportFile(path, issued_report(lab, report.revision, now))
             name = revision_name(test.product, test.label, report.test_number, report.revision.number)
             return batch_letter(report, attach(name, file.page), letterhead), file
         case Topic.CHECK:
@@ -120,13 +151,6 @@ def _render(lab: Lab, kind: Topic, number: int, attach: _Attach, now: datetime) 
     return notice_letter(notice, letterhead, attachment, has_report=True), file
 
 
-def _attachment(lab: Lab, publication: Publication, name: str, page: bytes) -> Attachment | None:
-    """No PDF is drawn for a letter that will not be posted."""
-    if not _needs_mail(lab, publication):
-        return None
-    return attachment_for(lab, name, page)
-
-
 def _named_only(lab: Lab, name: str, page: bytes) -> Attachment | None:
     email = lab.settings.email
     return None if email and email.attach == "none" else Attachment(name, b"")
@@ -136,12 +160,16 @@ def _needs_mail(lab: Lab, publication: Publication) -> bool:
     return publication.mailed and not mails.exists(lab.db, publication.kind, publication.record)
 
 
-def _post(lab: Lab, publication: Publication, letter: Letter, now: datetime) -> None:
-    """The message is stored whole, so that one sent twice after a crash has the same Message-ID."""
+def _addressed(lab: Lab, letter: Letter, now: datetime) -> _Posting:
     email = lab.settings.email
     recipients = email.recipients(letter.audience) if email else []
     message = address(letter, email.sender if email else "qcdaemon@localhost", recipients, now)
-    subject = str(message["Subject"])
-    mail = mails.add(lab.db, publication.kind, publication.record, str(message["Message-ID"]), subject, letter.alert)
-    outbox.post(lab.db, mail, letter.audience, wire_form(message))
-    lab.db.audit("mail queued", subject, recipients)
+    return _Posting(letter, recipients, str(message["Subject"]), str(message["Message-ID"]), wire_form(message))
+
+
+def _post(lab: Lab, publication: Publication, posting: _Posting) -> None:
+    """The message is stored whole, so that one sent twice after a crash has the same Message-ID."""
+    letter = posting.letter
+    mail = mails.add(lab.db, publication.kind, publication.record, posting.message_id, posting.subject, letter.alert)
+    outbox.post(lab.db, mail, letter.audience, posting.message)
+    lab.db.audit("mail queued", posting.subject, posting.recipients)

@@ -16,6 +16,7 @@ class Permission(Enum):
     RUN_CHECK = auto()
     SUBMIT_CALIBRATION = auto()
     ACKNOWLEDGE = auto()
+    RETRY_MAIL = auto()
     REASSIGN = auto()
     RECORD_MAINTENANCE = auto()
     CHANGE_VERDICT = auto()  # anything that could improve one
@@ -31,6 +32,7 @@ _LEAST_ROLE = {
     Permission.RUN_CHECK: Role.ANALYST,
     Permission.SUBMIT_CALIBRATION: Role.ANALYST,
     Permission.ACKNOWLEDGE: Role.ANALYST,
+    Permission.RETRY_MAIL: Role.VIEWER,
     Permission.REASSIGN: Role.ANALYST,
     Permission.RECORD_MAINTENANCE: Role.ANALYST,
     Permission.CHANGE_VERDICT: Role.QA,

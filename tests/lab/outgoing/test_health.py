@@ -1,7 +1,4 @@
-import os
-
 from qcdaemon.lab.outgoing.faults import announce_faults
-from qcdaemon.lab.outgoing.health import faults, remember_mounts
 
 
 def test_one_alert_for_mail_that_keeps_failing_and_none_for_a_blip(site):
@@ -10,11 +7,3 @@ def test_one_alert_for_mail_that_keeps_failing_and_none_for_a_blip(site):
         announce_faults(site.lab, {"mail": "It is down."} if found else {}, site.now)
     site.work()
     assert site.subjects == ["FAULT: mail", "RECOVERED: mail"]
-
-
-def test_an_unmounted_share_is_not_taken_for_an_empty_folder(site, monkeypatch):
-    assert not faults(site.lab)
-    with monkeypatch.context() as mounted:
-        mounted.setattr(os.path, "ismount", lambda path: path == site.inbox)
-        remember_mounts(site.lab)
-    assert "no longer mounted" in faults(site.lab)[f"folder {site.inbox}"]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 
 from qcdaemon.demo.story import write_spectra
-from qcdaemon.lab.audit import backups
+from qcdaemon.lab.audit import backups, restoring
 from qcdaemon.lab.audit.verifying import verify
 from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake import reassigning
@@ -218,7 +218,7 @@ class History:
 
     def restore(self):
         self.lab.db.close()
-        backups.restore(self.backup, self.site.config, "it", self.site.now, replace=True)
+        restoring.restore(self.backup, self.site.config, "it", self.site.now, replace=True)
         self.site.lab = Lab.open(self.site.config)
 
     def work(self):
