@@ -35,10 +35,9 @@ def back_up_what_is_new(
     lab: Lab, config: Path, backup: Backup, now: datetime, period: str | None, progress: Callable[[], None]
 ) -> Path:
     """`progress` is called after each part, since the first backup of a large site takes hours."""
-    backup.folder.mkdir(parents=True, exist_ok=True)
-    require_mounted(lab, backup.folder)
+    require_mounted(lab, next(path for path in (backup.folder, *backup.folder.parents) if path.exists()))
     folder = backup.folder / PARTS
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     _repair(lab, folder, now, progress)
     snapshot = copying.snapshot(lab.db)
     _add_parts(lab, folder, snapshot.mark, now, progress)
