@@ -66,6 +66,8 @@ def explain(error: Exception) -> str:
         return f"{error} {error.hint}".rstrip()
     if isinstance(error, OverflowError | UnicodeEncodeError):
         return f"an argument is too large a number, or is not valid text ({error}). Type it again."
+    if isinstance(error, MemoryError):
+        return "there is not enough memory for this. Use fewer or smaller files, or a computer with more memory."
     if isinstance(error, OSError):
         return f"{error.filename or 'a file'}: {error.strerror or error}. Check the path, its permissions and the disk."
     if isinstance(error, sqlite3.Error):

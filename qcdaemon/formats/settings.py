@@ -1,5 +1,6 @@
 """TOML files checked against a model, with every error at once and its key path."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import TypeVar
@@ -10,6 +11,8 @@ from qcdaemon.formats.files import read_bytes
 from qcdaemon.records.errors import Refusal
 
 MAX_BYTES = 2**20
+MAX_KEY_DOTS = 16  # the memory that tomllib needs grows with the square of this
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_DOTS + 1}}}""")
 _PLAIN_WORDS = {"extra_forbidden": "no such setting; check its spelling and its section", "missing": "this is required"}
 
 
@@ -24,8 +27,11 @@ S = TypeVar("S", bound=Section)
 
 def read_settings(path: Path, model: type[S], **defaults: object) -> S:
     try:
-        table = tomllib.loads(read_bytes(path, MAX_BYTES).decode("utf-8-sig"))
-        return model.model_validate(defaults | table, context=path.resolve().parent)
+        text = read_bytes(path, MAX_BYTES).decode("utf-8-sig")
+        if found := _LONG_KEY.search(text):
+            line = text.count("\n", 0, found.start()) + 1
+            raise Refusal(f"{path}: line {line} has a name with over {MAX_KEY_DOTS} dots. No setting has so many.")
+        return model.model_validate(defaults | tomllib.loads(text), context=path.resolve().parent)
     except UnicodeDecodeError:
         raise Refusal(f"{path}: this is not UTF-8 text. Save it again with the encoding UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
