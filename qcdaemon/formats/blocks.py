@@ -75,15 +75,19 @@ def _is_another_header(row: Row, first: Block) -> bool:
 def _begin(row: Row, titles: list[Row], layout: Layout) -> Block:
     if layout.section:
         at = {name: column - 1 for name, column in layout.columns.items() if isinstance(column, int)}
-        return Block(titles, Row(row.line, [], 0), at, section=layout.element_of(row) or "")
+        block = Block(titles, Row(row.line, [], 0), at, section=layout.element_of(row) or "")
+        cells = block.cells(row)
+        if 0 not in at.values() and block.name(row) and (cells["value"] or cells["absorbance"]):
+            block.rows.append(row)  # some exports begin each result with its method
+        return block
     block = Block(titles, row, {})
-    for name, column in layout.columns.items():
+    for name in layout.columns:
         found = layout.positions(name, row)
         if name == "unit":  # exports repeat this heading; the value's own is the next one after it
             value = min(layout.positions("value", row), default=0) if "value" in layout.columns else 0
             found = sorted(found, key=lambda n: (n < value, n))[:1]
         if len(found) > 1:
-            block.fault = f"line {row.line} has two columns for {column}. Rename one."
+            block.fault = f"line {row.line} has two columns for {row.cell(found[0])}. Rename one."
         if found:
             block.at[name] = found[0]
     if not layout.begins_at(row):

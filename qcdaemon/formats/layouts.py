@@ -7,13 +7,15 @@ from typing import Annotated, Self
 from pydantic import Field, field_validator, model_validator
 
 from qcdaemon.formats.settings import Section
-from qcdaemon.formats.tables import Row, has_headings, heading
+from qcdaemon.formats.tables import Row, heading
 from qcdaemon.records.errors import Refusal
 
-Column = str | Annotated[int, Field(ge=1)]  # a heading, or a position counted from 1
+# A heading, a position counted from 1, or headings of which the first that is found is used.
+Column = str | Annotated[int, Field(ge=1)] | Annotated[tuple[str, ...], Field(min_length=1)]
 COLUMNS = (
     *("sample_id", "product", "batch", "sample", "value", "absorbance", "unit", "dilution", "uncertainty", "date"),
     *("element", "type", "flag", "reason", "method"),
+    *("undiluted", "undiluted_unit"),  # the instrument's own result for the product, from which the dilution follows
 )
 # Other headings for a column that a layout maps under our own name.
 OTHER_HEADINGS = {
@@ -34,6 +36,7 @@ class Layout(Section):
     ignore: tuple[str, ...] = ()  # headings of columns that hold no unit or dilution; * stands for any text
     skip_types: tuple[str, ...] = ("blk", "blank", "std", "standard", "lcs", "qc", "ccv", "ccb", "icv", "icb")
     section: str | None = None  # for files with no header: matches the line above each block, and captures its element
+    sheet: str | None = None  # the only sheet of a workbook to read
 
     @field_validator("section")
     @classmethod
@@ -56,7 +59,14 @@ class Layout(Section):
         return self
 
     def begins_at(self, row: Row) -> bool:
-        return self.element_of(row) is not None if self.section else has_headings(row, self._marks())
+        if self.section:
+            return self.element_of(row) is not None
+        headings = set(map(heading, row.cells))
+        return all(headings.intersection(map(heading, choices)) for choices in self._marks())
+
+    def reads_sheet(self, name: str) -> bool:
+        """Text has no sheet name."""
+        return not self.sheet or not name or heading(name) == heading(self.sheet)
 
     def element_of(self, row: Row) -> str | None:
         """The element, if the row opens a block of a file with no header."""
@@ -69,19 +79,24 @@ class Layout(Section):
         if isinstance(column, int):
             return [column - 1]
         headings = [heading(cell) for cell in header.cells]
-        found = [n for n, text in enumerate(headings) if text == heading(column)]
-        if not found and column == name:
-            return [n for n, text in enumerate(headings) if OTHER_HEADINGS.get(text) == name]
-        return found
+        for choice in map(heading, _choices(column)):
+            if choice in headings:
+                return [n for n, text in enumerate(headings) if text == choice]
+        return [n for n, text in enumerate(headings) if column == name and OTHER_HEADINGS.get(text) == name]
 
     def ignores(self, column: str) -> bool:
         return any(fnmatchcase(column.casefold(), pattern.casefold()) for pattern in self.ignore)
 
-    def _marks(self) -> list[str]:
-        return [column for name in self.required or self.columns if isinstance(column := self.columns[name], str)]
+    def _marks(self) -> list[tuple[str, ...]]:
+        columns = (self.columns[name] for name in self.required or self.columns)
+        return [_choices(column) for column in columns if not isinstance(column, int)]
 
 
-_PLAIN: dict[str, Column] = {name: name for name in COLUMNS}
+def _choices(column: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (column,) if isinstance(column, str) else column
+
+
+_PLAIN: dict[str, Column] = {name: name for name in COLUMNS if not name.startswith("undiluted")}
 _BY_VALUE = {name: column for name, column in _PLAIN.items() if name != "absorbance"}
 _BY_ABSORBANCE = _PLAIN | {"value": "standard"}
 
@@ -93,10 +108,14 @@ SHIPPED = (
         name="PerkinElmer WinLab32",
         columns={
             "sample_id": "Sample ID",
-            "element": "Analyte Name",
-            "value": "Reported Conc (Calib)",
-            "unit": "Units (Samp)",
+            "element": ("Analyte Name", "Analyte", "Elem"),
+            "value": ("Reported Conc (Calib)", "Conc (Calib)", "Mean Conc (Calib)"),
+            "unit": ("Units (Calib)", "Calib Units"),
+            "undiluted": ("Reported Conc (Samp)", "Conc (Samp)", "Mean Conc (Samp)"),
+            "undiluted_unit": ("Units (Samp)", "Samp Units"),  # never the unit of the value
         },
+        required=("sample_id", "element", "value"),
+        unit="mg/L",
     ),
     Layout(
         name="Varian ICP",

@@ -9,7 +9,7 @@ from typing import TypeVar
 from qcdaemon.formats.analytes import analytes_of
 from qcdaemon.formats.blocks import Block, Cells, blocks_of
 from qcdaemon.formats.dates import Dates
-from qcdaemon.formats.defaults import dilution_doubt, other_unit, states_dilution, unit_doubt
+from qcdaemon.formats.defaults import dilution_doubt, other_unit, same_unit, states_dilution, unit_doubt
 from qcdaemon.formats.elements import IRON
 from qcdaemon.formats.layouts import SHIPPED, Layout
 from qcdaemon.formats.numbers import Numbers
@@ -19,13 +19,20 @@ from qcdaemon.records.references import Assay, Fate, RowOutcome, Skip, StandardC
 from qcdaemon.records.words import printable
 
 MAX_BYTES = 16 * 2**20
-MAX_ROWS = 20_000
 MAX_CELL = 500
 MIN_R2 = 0.99
 MIN_STANDARDS = 3
-_BLANK_OR_STANDARD = re.compile(
-    r"(cal(ib)?\.? ?)?(blank|blanc|blk|standard|std|zero|[ée]talon)[ _-]?[\d.]*", re.IGNORECASE
+_RUN_WORD = (
+    r"(blank|blanc|blk|standard|std|zero|[ée]talon|cal(ib(ration)?)?"
+    r"|reslope|recal|rinse|wash|qc|check|chk|[ci]c[vb]|lcs)"
 )
+_AMOUNT = r"\d{1,4}([.,]\d+)? ?(pp[mb]|[mµμu]g/m?l)?"
+# Such as Sample Blank, Calib Std 1 or QC 5 ppm. Such a row still counts against a batch that it may name.
+_NOT_A_SAMPLE = re.compile(
+    rf"((sample|reagent|method|acid|fe) )?({_RUN_WORD}[ ._-]{{0,2}}){{1,3}}({_AMOUNT}( {_AMOUNT})?)?",
+    re.IGNORECASE,
+)
+_DILUTION = re.compile(r"(?:1 ?(?::|/|in) ?|[x×] ?)([1-9].*)|([1-9].*?) ?(?:[x×]|-?fold)", re.IGNORECASE)
 _EXPECTED = (
     "table of AAS results. It needs the columns sample_id, value, unit and dilution, "
     "or a [[checks.layout]] in the settings that maps its own"
@@ -38,12 +45,14 @@ def read_references(data: bytes, name: str, layouts: Sequence[Layout] = ()) -> U
     """Sound rows come back as accepted; the site may still refuse them. Others have an assay if it can be read."""
     known = (*layouts, *SHIPPED)
     tables = read_tables(data, lambda row: any(layout.begins_at(row) for layout in known), _EXPECTED)
-    count = sum(len(table.below) for table in tables)
-    if count > MAX_ROWS:
-        raise Refusal(f"its {count} rows are over the limit of {MAX_ROWS}. Split the file.")
+    laid_out = [(table, next(each for each in known if each.begins_at(table.first))) for table in tables]
+    chosen = [(table, layout) for table, layout in laid_out if layout.reads_sheet(table.sheet)]
+    if not chosen:
+        layout = laid_out[0][1]
+        raise Refusal(f'found no results on a sheet named "{layout.sheet}", which the layout "{layout.name}" reads.')
     faults: list[Refusal] = []
-    _attempt(faults, lambda: require_one(tables))
-    readers = [_Reader(table, next(each for each in known if each.begins_at(table.first))) for table in tables]
+    _attempt(faults, lambda: require_one([table for table, _ in chosen], ", or name the sheet in a layout"))
+    readers = [_Reader(table, layout) for table, layout in chosen]
     rows = tuple(outcome for reader in readers for outcome in reader.outcomes(faults))
     return Upload(name, readers[0].layout.name, rows, readers[0].curve)
 
@@ -63,7 +72,7 @@ class _Reader:
         self._blocks = blocks_of(table, layout)
         self._analytes, self._element_titles = analytes_of(self._blocks, table.sheet)
         self._rows = [(row, block.cells(row)) for block in self._blocks for row in block.rows]
-        numeric = ("value", "absorbance", "dilution", "uncertainty")
+        numeric = ("value", "absorbance", "dilution", "uncertainty", "undiluted")
         self._numbers = Numbers((cells[key] for _, cells in self._rows for key in numeric), table.separator)
         self._dates = Dates(cells["date"] for _, cells in self._rows)
         self._curve_faults: list[Refusal] = []
@@ -107,8 +116,8 @@ class _Reader:
     def _why_not_a_sample(self, cells: Cells) -> str:
         if cells["type"].lower() in map(str.lower, self.layout.skip_types):
             return f"Not a sample: {cells['type'][:40]}."
-        if self._is_standard(cells) or _BLANK_OR_STANDARD.fullmatch(cells["sample_id"]):
-            return "A blank or a standard."
+        if self._is_standard(cells) or _NOT_A_SAMPLE.fullmatch(cells["sample_id"]):
+            return "A blank, a standard or a QC solution."
         return ""
 
     def _is_standard(self, cells: Cells) -> bool:
@@ -170,10 +179,27 @@ class _Reader:
             raise Refusal(doubt)
         cells = block.cells(row)
         if cells["dilution"]:
-            return self._number(cells, "dilution")
+            written = _DILUTION.fullmatch(cells["dilution"])  # as 1:5000, x5000 or 5000x
+            return self._number({"dilution": written[1] or written[2]} if written else cells, "dilution")
+        if cells["undiluted"] and (dilution := self._dilution_applied(cells)):
+            return dilution
         if self._dilution_note:
             raise Refusal(f"line {self._dilution_note.line} may give a dilution. Give each row's in a column.")
         return self.layout.dilution
+
+    def _dilution_applied(self, cells: Cells) -> float | None:
+        """The dilution that the instrument was told of; None if it was told of none."""
+        value = self._value(cells)
+        undiluted = self._number(cells, "undiluted")
+        if undiluted == value or not value:
+            return None
+        unit = cells["unit"] or self._default_unit
+        if not same_unit(cells["undiluted_unit"], unit):
+            raise Refusal(
+                f"its concentration in sample units is not in {unit}, so its dilution is not known. "
+                "Export both in one unit, or leave that column out."
+            )
+        return self._number({"dilution": f"{undiluted / value:.5e}"}, "dilution")
 
     def _number(self, cells: Cells, key: str) -> float:
         try:

@@ -12,6 +12,7 @@ _GRAMS = {"kg": "1e3", "g": "1", "mg": "1e-3", "μg": "1e-6", "ug": "1e-6", "mcg
 _MILLILITRES = {"l": "1e3", "dl": "1e2", "ml": "1", "μl": "1e-3", "ul": "1e-3"}
 _SPELLINGS = {"%w/v": "g/100ml", "%w/w": "g/100g", "ppm": "mg/l", "ppb": "μg/l"}  # as AAS means them: in solution
 _RATIO = re.compile(r"([a-zμ]+)(?:/([1-9]\d{0,5}(?:\.\d{1,6})?|0\.\d{0,5}[1-9])?([a-zμ]+))?")
+_IRON = re.compile(r"(as|of)?(fe|iron)(?=/|$)")  # mg Fe/L, mg/L as Fe; but not mg FeSO4/L
 _QUANTITY = re.compile(r"\s*(\d{1,12}(?:[.,]\d{1,12})?)\s*([^\d\s.,].*?)\s*")
 
 
@@ -43,7 +44,8 @@ def _measure(unit: str) -> tuple[str, Decimal]:
     text = unicodedata.normalize("NFKC", unit).casefold().replace("−", "-")
     text = re.sub(r"[\s·*]+([a-zμ]+)\^?-1\s*$", r"/\1", text)  # mg L⁻¹
     text = re.sub(r"[\s()]", "", text)
-    found = _RATIO.fullmatch(_SPELLINGS.get(text, text))
+    of_iron = _IRON.sub("", text)
+    found = _RATIO.fullmatch(_SPELLINGS.get(of_iron, of_iron))
     if found and found[1] in _GRAMS:
         mass, count, per = Decimal(_GRAMS[found[1]]), Decimal(found[2] or 1), found[3]
         if per is None:

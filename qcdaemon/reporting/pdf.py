@@ -2,11 +2,10 @@
 
 import html
 import re
-import subprocess
-import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from qcdaemon.formats.children import ChildFailed, run_in_child
 from qcdaemon.records.errors import Refusal
 from qcdaemon.reporting.rendering import asset
 
@@ -21,25 +20,21 @@ def can_draw_pdf() -> bool:
 
 
 def as_pdf(page: bytes) -> bytes:
-    """It is drawn by a process of its own, so that a crash or a hang in that native code cannot stop the service."""
     if not can_draw_pdf():
         raise Refusal(NOT_INSTALLED)
     # Stored reports hold their own stylesheet, whose phone layout would apply to A4 and hide columns.
     head, end_of_style, body = page.partition(b"</style>")
     if end_of_style:
         head = head.replace(_PHONE_LAYOUT, b"@media (max-width: 1px)") + asset("pdf.css").encode() + _footer(head)
-    command = [sys.executable, "-P", str(_DRAWING)]
     try:
-        drawn = subprocess.run(command, input=head + end_of_style + body, capture_output=True, timeout=MOST_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise Refusal(f"the PDF was not drawn within {MOST_SECONDS} s. Use the HTML report, or try again.") from None
-    if drawn.returncode or not drawn.stdout.startswith(b"%PDF"):
-        cause = drawn.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"status {drawn.returncode}"
+        drawn = run_in_child(_DRAWING, head + end_of_style + body, MOST_SECONDS)
+        if not drawn.startswith(b"%PDF"):
+            raise ChildFailed("the result is not a PDF")
+    except ChildFailed as cause:
         raise Refusal(
-            f"the PDF could not be drawn ({cause[:200]}). Use the HTML report, and tell IT.",
-            hint="Run `qcdaemon doctor`.",
-        )
-    return drawn.stdout
+            f"the PDF could not be drawn ({cause}). Use the HTML report, and tell IT.", hint="Run `qcdaemon doctor`."
+        ) from None
+    return drawn
 
 
 def _footer(head: bytes) -> bytes:

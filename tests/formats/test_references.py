@@ -127,3 +127,57 @@ def test_rows_of_rival_sheets_are_refused_by_name():
 def test_a_row_that_is_not_accepted_keeps_its_value(name, cell, fate):
     (row,) = read(f"{PLAIN},{name}", f"D_B1_1,4.25,mg/L,5000,{cell}")
     assert (fates([row]), row.assay.value, row.assay.dilution) == ([fate], 4.25, 5000)
+
+
+@pytest.mark.parametrize("written", ["1:5000", "1/5000", "1 in 5000", "5000x", "x5000", "5000 ×", "5000-fold"])
+def test_the_ways_to_write_a_dilution(written):
+    (row,) = read(PLAIN, f"D_B1_1,5.01,mg/L,{written}")
+    assert (row.fate, row.assay.dilution) == (Fate.ACCEPTED, 5000)
+
+
+@pytest.mark.parametrize("written", ["2:5000", "1:50:100", "1:0.5", "50x100", '"1:5,000"', "1/2/2027"])
+def test_an_unclear_dilution_is_refused(written):
+    assert fates(read(PLAIN, f"D_B1_1,5.01,mg/L,{written}")) == [Fate.REFUSED]
+
+
+def test_the_solutions_of_a_run_are_not_samples():
+    others = ["QC 5 ppm", "CCV", "Sample Blank", "Reslope", "Calib Std 1", "CAL ZERO", "check10", "Std 1000"]
+    samples = ["PLAN1-07", "QC_24011_1", "CAL_B1_1", "QC B24011", "CONTROL_7"]
+    rows = read(PLAIN, *(f"{name},5,mg/L,1" for name in others + samples))
+    assert [row.name for row in rows if row.skip is Skip.NOT_A_SAMPLE] == others
+    assert [row.name for row in rows if row.fate is Fate.ACCEPTED] == samples
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "unit", "dilution"),
+    [
+        ("Elem,Reported Conc (Calib)", "Fe,5.01", "mg/L", None),
+        ("Analyte Name,Reported Conc (Calib),Units (Samp)", "Fe 248.33,5.01,mg/kg", "mg/L", None),
+        ("Elem,Conc (Calib),Calib Units,Conc (Samp),Samp Units", "Fe,5.01,ug/L,5.01,ug/L", "ug/L", None),
+        ("Elem,Conc (Calib),Calib Units,Conc (Samp),Samp Units", "Fe,5.01,mg/L,20040,mg/L", "mg/L", 4000),
+    ],
+)
+def test_winlab_columns(header, cells, unit, dilution):
+    (row,) = read(f"Sample ID,{header}", f"D_B1_1,{cells}")
+    assert (row.fate, row.assay.value, row.assay.unit, row.assay.dilution) == (Fate.ACCEPTED, 5.01, unit, dilution)
+
+
+def test_a_dilution_that_only_the_instrument_knows_is_not_replaced_by_the_default():
+    (row,) = read("Sample ID,Elem,Conc (Calib),Conc (Samp),Samp Units", "D_B1_1,Fe,5.01,20.04,mg/g")
+    assert row.fate is Fate.REFUSED and "dilution is not known" in row.note
+
+
+def test_a_layout_reads_the_sheet_that_it_names():
+    data = workbook(*([["Sample Id", "Fe 238.204\n(mg/L)"], ["D_B1_1", value]] for value in (25050, 5.01)))
+    (row,) = read_references(data, "a.xlsx", [WIDE.model_copy(update={"sheet": "sheet 2"})]).rows
+    assert (row.fate, row.assay.value) == (Fate.ACCEPTED, 5.01)
+    with pytest.raises(ValueError, match='sheet named "Calib"'):
+        read_references(data, "a.xlsx", [WIDE.model_copy(update={"sheet": "Calib"})])
+
+
+def test_results_that_each_begin_with_their_method():
+    layout = Layout(name="ICPE", columns={"sample_id": 2, "value": 4, "unit": 6}, section="(Iron) method")
+    lines = [f"Iron method\tD_B{n}_1\t1/2/2027 10:00:00\t5.0{n}\t{factor}\tmg/L" for n, factor in enumerate([1, 1, 50])]
+    rows = read(*lines, layout=layout)
+    assert [row.assay.value for row in rows] == [5, 5.01, 5.02]
+    assert fates(rows) == [Fate.ACCEPTED, Fate.ACCEPTED, Fate.REFUSED]

@@ -4,6 +4,7 @@ import pytest
 import xlsxwriter
 
 from qcdaemon.formats.standards import read_standards
+from qcdaemon.formats.tables import rough_lines
 from qcdaemon.records.errors import Refusal
 from tests.support.workbooks import workbook
 
@@ -40,14 +41,22 @@ def test_an_ambiguous_or_wrong_table_is_refused_with_its_line(text, cause):
         read_standards(text.encode())
 
 
-def test_one_far_cell_does_not_exhaust_memory():
+@pytest.mark.parametrize("far", ["XFD5000", "XFD1048576", "ZZ8000"])
+def test_one_far_cell_is_refused_and_the_rows_still_name_their_batches(far):
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"in_memory": True}) as book:
         sheet = book.add_worksheet()
-        sheet.write("A1", "sample_id")
-        sheet.write("XFD1048576", 1)
+        sheet.write_row("A1", ["DROPS_B1_1", 4.2])
+        sheet.write(far, 1)
     with pytest.raises(Refusal, match="far outside"):
         read_standards(buffer.getvalue())
+    if far == "XFD5000":
+        assert rough_lines(buffer.getvalue()) == ["DROPS_B1_1;4.2"]
+
+
+def test_rows_past_the_limit_are_not_read():
+    with pytest.raises(Refusal, match="limit of 20,000 rows"):
+        read_standards(b"sample_id,value\n" + b"a,1\n" * 20_001 + b'"' + b"a" * 2**20)
 
 
 def test_utf_8_with_one_rare_letter_is_not_taken_for_windows_text():

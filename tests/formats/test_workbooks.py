@@ -1,9 +1,12 @@
 import io
+import zipfile
 
 import pytest
 import xlsxwriter
+import xlwt
 
 from qcdaemon.formats.references import read_references
+from qcdaemon.formats.workbooks import read_sheets
 from qcdaemon.records.references import Fate, Skip
 
 
@@ -48,3 +51,24 @@ def test_a_merged_cell_is_in_each_of_its_rows():
 
 def test_a_sheet_named_for_another_element_is_not_iron():
     assert {row.skip for row in rows_after(lambda *_: None, "Zn")} == {Skip.OTHER_ELEMENT}
+
+
+@pytest.mark.parametrize("member", ["content.xml", "xl/workbook.bin"])
+def test_a_workbook_whose_formats_cannot_be_read_is_refused(member):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        archive.writestr(member, "")
+    with pytest.raises(ValueError, match=r"\.ods and \.xlsb are not read"):
+        cells_of(buffer.getvalue())
+
+
+def test_an_xls_workbook_is_read_as_it_is_shown():
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Results")
+    for column, (value, pattern) in enumerate([(24011, "000000"), (5.014, "0.0"), (0.02, "0%")]):
+        sheet.write(1, column, value, xlwt.easyxf(num_format_str=pattern))
+    book.save(buffer := io.BytesIO())
+    assert cells_of(buffer.getvalue()) == ["024011", "5.014", "2%"]
+
+
+def cells_of(data):
+    return [cell for _, rows in read_sheets(data) for _, cells in rows for cell in cells]

@@ -31,3 +31,14 @@ def test_units_of_one_kind_convert(source, target, factor):
 def test_units_of_different_kinds_do_not(source, target):
     with pytest.raises(Refusal, match="does not convert"):
         conversion(source, target)
+
+
+@pytest.mark.parametrize("unit", ["mg Fe/L", "mg/L Fe", "mg/L (as Fe)", "ppm Fe", "µg iron/mL"])
+def test_a_unit_may_name_iron(unit):
+    assert conversion(unit, "mg/L") == 1
+
+
+@pytest.mark.parametrize("unit", ["mg Zn/L", "mg FeSO4/L"])
+def test_a_unit_of_something_else_is_not_irons(unit):
+    with pytest.raises(ValueError, match="does not convert"):
+        conversion(unit, "mg/L")

@@ -82,10 +82,7 @@ def readers(scratch):
         return [path.read_bytes() for path in sorted(sets.DATA.glob(pattern))]
 
     def tables(*rows):
-        return [
-            *("\n".join(separator.join(map(str, row)) for row in rows).encode() for separator in ",;\t"),
-            workbook(rows),
-        ]
+        return ["\n".join(separator.join(map(str, row)) for row in rows).encode() for separator in ",;\t"]
 
     def from_file(load):
         def read(data):
@@ -119,10 +116,19 @@ def readers(scratch):
     points = tables((1, 0.5), (2, 0.6), (3.5, 0.4), (4, 0.1)) + tables(
         ("sample_id", 1, 2, 3, 4), ("A", 0.1, 0.2, 0.3, 0.5)
     )
+    points += tables(("wavenumber", "A1", "B1"), (1200, 0.1, 0.2), (1150, 0.3, 0.2), (1100, 0.1, 0.4))
+    points += tables(("", "Fe", "X1200", "X1150", "X1100"), ("A", 8.7, 0.2, 0.3, 0.5))
+    points += tables(("cm-1", "%T"), (1200, 99.5), (1150, 60), (1100, 80))
+    head = "##JCAMP-DX=4.24\n##YUNITS=ABSORBANCE\n##FIRSTX=1200\n##LASTX=1160\n##YFACTOR=0.1\n##NPOINTS=3\n##XYDATA="
+    forms = ["(X++(Y..Y))\n1200 5 6\n1160-7", "(X++(Y..Y))\n1200E0KT\n1160E4", "(XY..XY)\n1200,1;1180,2;1160,3"]
+    jcamp = [f"##TITLE={'a' * 200}\n{head}{form}\n##END=".encode() for form in forms]
+    book = workbook([("sample_id", "value", "unit", "dilution"), ("A_B_1", 5.1, "mg/L", 5000)])
     settings = render("qcdaemon.toml.j2", timezone="UTC", since="2026-01-01", simulated=True, quiet_seconds=3)
     return {
         "opus": (opus, [write_opus(spectrum), *real("opus/*/*.0")]),
         "spectra": (lambda data: model.predict(read_text(data, Path("a.csv"))), points),
+        "jcamp": (lambda data: model.predict(read_text(data, Path("a.dx"))), jcamp),
+        "workbook": (lambda data: read_references(data, "a.xlsx"), [book]),
         "standards": (
             read_standards,
             tables(("sample_id", "value", "split", "group"), ("A", 1.5, "train", "g"), ("B", 2, "test", "h")),
