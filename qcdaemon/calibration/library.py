@@ -84,7 +84,7 @@ def gather(
     _require_groups_apart(standards)
     by_id = {id_key(standard.sample_id): standard for standard in standards}
     listed = by_id.keys() | {id_key(row.sample_id) for row in unused}
-    spectra = with_whole_names(spectra, listed)
+    spectra = with_listed_names(spectra, listed)
     pairs = [(s, by_id[id_key(s.sample_id)]) for s in spectra if id_key(s.sample_id) in by_id]
     pairs.sort(key=lambda pair: (id_key(pair[0].sample_id), pair[0].measurement or "", pair[0].y.tobytes()))
     training = [spectrum for spectrum, standard in pairs if standard.split == "train"]
@@ -148,7 +148,29 @@ def groups_also_trained(standards: Sequence[Standard], split: str) -> list[str]:
     return sorted({s.group for s in standards if s.split == split} & {s.group for s in standards if s.split == "train"})
 
 
-def with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
+def with_listed_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
+    """The spectra, named as the reference table names their samples."""
+    return _with_listed_zeros(_with_whole_names(spectra, listed), listed)
+
+
+def _with_listed_zeros(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
+    """Excel turns the id 01 into 1. They are one sample, unless the table or the spectra have both."""
+    in_table = _by_number(listed)
+    names = {}
+    for number, own in _by_number({id_key(s.sample_id) for s in spectra}).items():
+        if len(own) == 1 and len(in_table.get(number, [])) == 1:
+            names[own[0]] = in_table[number][0]
+    return [replace(s, sample_id=names[id_key(s.sample_id)]) if id_key(s.sample_id) in names else s for s in spectra]
+
+
+def _by_number(ids: set[str]) -> dict[str, list[str]]:
+    spellings: dict[str, list[str]] = {}
+    for key in filter(str.isdigit, ids):
+        spellings.setdefault(key.lstrip("0"), []).append(key)
+    return spellings
+
+
+def _with_whole_names(spectra: Sequence[Spectrum], listed: set[str]) -> Sequence[Spectrum]:
     """The 5 of `Fe_4.5.csv` is part of the id, and no counter, if the table lists `Fe_4.5` or `Fe_4.csv` exists."""
     stems = {s: PurePath(s.source).stem for s in spectra if s.kind is None}
     plain = {s.sample_id for s, stem in stems.items() if stem == s.sample_id}

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from qcdaemon.calibration.library import gather
+from qcdaemon.calibration.library import gather, with_listed_names
 from qcdaemon.formats.spectra import read_spectra
 from qcdaemon.formats.standards import read_standards
 from qcdaemon.quality.units import conversion
 from qcdaemon.records.errors import Refusal
+from qcdaemon.records.spectra import Spectrum
 
 VALUES = [n / 2 for n in range(8, 32)]
 
@@ -44,3 +45,16 @@ def test_a_decimal_in_a_name_is_not_a_counter(tmp_path, ending):
 def test_a_name_that_could_be_either_is_refused(tmp_path):
     with pytest.raises(Refusal, match="could be the sample"):
         paired(tmp_path, ".csv", VALUES[::2])
+
+
+@pytest.mark.parametrize(
+    ("own", "listed", "named"),
+    [
+        (["01", "2", "10"], {"1", "002", "10"}, ["1", "002", "10"]),
+        (["01", "1"], {"1"}, ["01", "1"]),
+        (["001"], {"1", "01"}, ["001"]),
+    ],
+)
+def test_ids_pair_without_their_leading_zeros_unless_those_tell_them_apart(own, listed, named):
+    spectra = [Spectrum("wide.csv line 2", name, np.arange(3.0), np.arange(3.0)) for name in own]
+    assert [spectrum.sample_id for spectrum in with_listed_names(spectra, listed)] == named

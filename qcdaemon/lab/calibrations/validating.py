@@ -12,7 +12,7 @@ from qcdaemon.calibration.acquisition import on_axis
 from qcdaemon.calibration.building import one_thread
 from qcdaemon.calibration.guard_trials import try_ageing
 from qcdaemon.calibration.independence import require_independent
-from qcdaemon.calibration.library import MAX_SPECTRA, is_simulated, with_whole_names
+from qcdaemon.calibration.library import MAX_SPECTRA, is_simulated, with_listed_names
 from qcdaemon.calibration.locked import Calibration
 from qcdaemon.formats import standards
 from qcdaemon.formats.files import read_bytes
@@ -70,7 +70,7 @@ def validate(
         planned = read_planned_samples(inputs.table, lambda own: conversion(own, calibration.unit))
     by_id = {id_key(sample.standard.sample_id): sample for sample in planned}
     spectra = [spectrum for path, data in inputs.spectra.items() for spectrum in read_data(data, path)]
-    spectra = list(with_whole_names(spectra, set(by_id)))
+    spectra = list(with_listed_names(spectra, set(by_id)))
     with one_thread():
         measured = _measure(calibration, spectra, by_id)
         products = [
