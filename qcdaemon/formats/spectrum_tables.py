@@ -80,12 +80,14 @@ def _wrong_count(row: Row, found: int, needed: int) -> Refusal:
 
 def _begins_columns(row: Row, above: list[Row]) -> bool:
     """Two numbers, or more under a header that names x and then the samples."""
-    if len(row.cells) < 2 or not all(map(is_number, row.cells)):
-        return False
-    if len(row.cells) == 2:
-        return True
+    if len(row.cells) <= 2:
+        return len(row.cells) == 2 and all(map(is_number, row.cells))
     header = above[-1].cells if above else []
-    return len(header) == len(row.cells) and bool(_X_NAME.fullmatch(heading(header[0])))
+    if len(header) != len(row.cells) or not _X_NAME.fullmatch(heading(header[0])):
+        return False
+    if header[0]:
+        return any(map(is_number, row.cells))  # a damaged first row is refused, not passed over
+    return all(map(is_number, row.cells))
 
 
 def _in_columns(table: Stream, path: Path) -> list[Spectrum]:
@@ -139,7 +141,7 @@ def _in_rows(table: Stream, path: Path) -> list[Spectrum]:
         # A cell too many or too few would move every point.
         lacks_cells = len(row.cells) < len(table.first.cells) and row.width != table.first.width
         if lacks_cells or len(row.cells) > len(table.first.cells):
-            raise _wrong_count(row, len(row.cells) - other_columns, len(header.x))
+            raise _wrong_count(row, max(len(row.cells) - other_columns, 0), len(header.x))
         matrix.add(row, row.cells[header.points])
         names[row.line] = f"line {row.line}" if header.id_column is None else row.cell(header.id_column)
         if not names[row.line]:

@@ -19,6 +19,7 @@ _X = re.compile(
     r"([+−-]?\d+(?:[.,]\d*)?(?:e[+-]?\d+)?)[ ._]?(?:nm|cm-1|cm\.1|cm⁻¹|1/cm)?",
     re.IGNORECASE | re.ASCII,
 )
+_DAMAGED_X = re.compile(r"([\d#].*|nan|n/?a|inf(inity)?)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,9 @@ def read_wide_header(header: Row, first_row: Row) -> WideHeader:
     texts = _x_texts(header)
     points = slice(min(texts), max(texts) + 1)
     for position, cell in enumerate(header.cells):
-        if position not in texts and (points.start < position < points.stop or cell[:1].isdigit()):
+        is_among_x = points.start < position < points.stop
+        is_beside_x = position in (points.start - 1, points.stop) and bool(position or cell)
+        if position not in texts and (is_among_x or (is_beside_x and _DAMAGED_X.fullmatch(cell))):
             raise Refusal(f'line {header.line}: "{cell[:40]}" is not a number. Fix it or export the file again.')
     if len(texts) == len(header.cells) and all(map(is_number, header.cells)):
         raise Refusal(

@@ -80,6 +80,8 @@ def test_a_concentration_is_not_taken_for_an_id(tmp_path):
         ("1200,1150,1100 / 1,2,3", "only numbers"),
         ("A,0.1,0.2,0.3 / B,0.2,0.3,0.4", "found no spectrum"),
         ("sample_id,12O0,1150,1100,1050 / A,1,2,3,4", '"12O0" is not a number'),
+        ("sample_id,,1150,1100,1050 / A,1,2,3,4", '"" is not a number'),
+        ("cm-1,A1,B1 / ,1,4 / 1150,2,5 / 1100,3,6 / 1050,3,6", "line 2"),
         ("sample_id,1200,1150,1100,Fe / A,1,2,3", "line 2 has 2 values"),
         ("cm-1,Absorbance,Background / 1200,1,4 / 1150,2,5 / 1100,3,6", "sample's id"),
         ("1200,1 / lost / 1150,2 / 1100,3", 'line 2: "lost"'),
