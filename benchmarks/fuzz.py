@@ -19,10 +19,8 @@ def main(seconds=600, *names):
     with tempfile.TemporaryDirectory() as scratch:
         for name, (read, inputs) in readers(Path(scratch)).items():
             if name in names or not names:
-                deadline = time.process_time() + float(seconds)
-                seeds = itertools.takewhile(
-                    lambda _, deadline=deadline: time.process_time() < deadline, itertools.count()
-                )
+                deadline = time.monotonic() + float(seconds)
+                seeds = itertools.takewhile(lambda _, deadline=deadline: time.monotonic() < deadline, itertools.count())
                 print(name, "read {} and refused {}".format(*fuzz(name, read, inputs, seeds)), flush=True)
 
 
