@@ -20,6 +20,7 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Audience, Notice, Tone
 from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
+from qcdaemon.service.sandbox import sandbox_faults
 from qcdaemon.service.sending import send_at_once
 from qcdaemon.store import accounts, calibrations
 
@@ -51,16 +52,18 @@ def examine(config: Path, now: datetime, mail: bool = False) -> Iterator[Finding
         }
         well |= {control_subject(state): state.text for state in control_states(lab, now)}
         well |= {f"health of {name}": f"Warning: {text}" for name, text in health_warnings(lab).items()}
-        found = problems(lab, now)
+        found = problems(lab, now) | sandbox_faults(config, settings)
         yield from (Finding(what, what not in found, text) for what, text in (well | found).items())
         for folder in settings.own_folders:
+            if f"folder {folder}" in found:
+                continue
             yield _tried(
                 f"folder {folder}",
                 "It can be written to.",
                 "Let the service's user write there.",
                 partial(_write_to, folder),
             )
-        if settings.lims and LIMS not in found:
+        if settings.lims and LIMS not in found and f"folder {settings.lims.folder}" not in found:
             attempt = partial(_write_for_lims, lab, settings.lims.folder)
             yield _tried(LIMS, "It can be written to.", "The service's user must be able to write there.", attempt)
         if wants_pdf(lab) and can_draw_pdf():
