@@ -55,7 +55,7 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
     deploy, unit = Path(__file__).parents[2] / "deploy", tmp_path / "qcdaemon.service"
     unit.write_text((deploy / unit.name).read_text().replace("/opt/qcdaemon/current/bin/qcdaemon", sys.executable))
     verified = subprocess.run(
-        ["systemd-analyze", "verify", "--recursive-errors=no", unit, deploy / "mnt-vertex70.mount"], capture_output=True
+        ["systemd-analyze", "verify", "--recursive-errors=no", unit, *deploy.glob("*mount")], capture_output=True
     )
     assert (verified.returncode, verified.stderr) == (0, b"")
     subprocess.run(
