@@ -69,8 +69,9 @@ def test_every_route_for_every_role(site, app, calibration, role):
 
 def test_markup_and_formulas_stay_text(site, app, calibration):
     hostile = "=1+<img src=x onerror=alert(1)>"
-    site.measure(f"DROPS_{hostile}_1".replace("<", "&lt;") if site.folder.drive else f"DROPS_{hostile}_1", percent=90)
-    site.measure("&lt;" if site.folder.drive else hostile)
+    in_a_name = "=1+&img" if site.folder.drive else hostile  # Windows allows no < or > in a file's name
+    site.measure(f"DROPS_{in_a_name}_1", percent=90)
+    site.measure(in_a_name)
     batch = site.lines()[0].batch
     site.upload((f"DROPS_{batch}_1", 99), correction=hostile)
     site.check()
@@ -85,7 +86,8 @@ def test_markup_and_formulas_stay_text(site, app, calibration):
     }
     downloads = ("/batches.csv", "/batches/1/bundle", f"/calibrations/{calibration.digest}/file")
     assert not [path for path, page in shown.items() if "<img" in page.lower() and path not in downloads]
-    assert all("&lt;img" in shown[path] for path in ("/batches/1", "/audit", "/aas", "/mails/1", "/calibrations"))
+    assert all("&lt;img" in shown[path] for path in ("/batches/1", "/audit", "/aas", "/calibrations"))
+    assert ("&amp;img" if site.folder.drive else "&lt;img") in shown["/mails/1"]
     assert f"DROPS,'{batch}," in shown["/batches.csv"]
     sheet = CalamineWorkbook.from_filelike(io.BytesIO(visitor.get("/batches.xlsx").data))
     row = sheet.get_sheet_by_index(0, load_merged_cells=False).to_python()[1]
