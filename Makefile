@@ -17,9 +17,11 @@ lint: .venv/installed-dev
 
 # For an offline install: run it with the target's Python version and platform. PDF=1 adds that extra.
 wheels: | $(BIN)/pip
-	$(BIN)/pip wheel --quiet --wheel-dir wheels -r deploy/requirements.txt $(if $(filter 1,$(PDF)),-r deploy/requirements-pdf.txt) .
+	$(BIN)/pip wheel --quiet --wheel-dir wheels -r deploy/requirements.txt $(if $(filter 1,$(PDF)),-r deploy/requirements-pdf.txt)
+	deploy/build-wheel.sh $(BIN)/pip wheels
 
 $(BIN)/pip:
+	@deploy/check-python.sh $(PYTHON)
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml | $(BIN)/pip
