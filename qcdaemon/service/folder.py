@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from qcdaemon.formats.files import Arrival, content_of
@@ -18,6 +19,7 @@ from qcdaemon.service.scanning import Scanner, stamp_of
 MIN_PATIENCE = 10.0  # a file that is not whole is given ten quiet periods, or this long, before it is held
 HELD_RETRY = 30.0
 RECENT_FILES = 100  # OPUS saves again soon after measuring, so these are looked at in every round
+_FORGOTTEN_AT_ONCE = 50_000
 
 
 @dataclass(slots=True)
@@ -100,6 +102,14 @@ class Folder:
             else:
                 self._done[arrival.name] = self._waiting.pop(arrival.name).stamp
                 self._recent.append(waiting.path)
+
+    def forget_gone(self) -> list[str]:
+        """So that memory does not grow with files that were moved away, and one that comes back is read again."""
+        gone = [
+            name for name in islice(self.scanner.gone, _FORGOTTEN_AT_ONCE) if self._done.pop(name, None) is not None
+        ]
+        self.scanner.gone = set()
+        return gone
 
     def arriving(self) -> list[str]:
         """Files that their batches should wait for. One that keeps changing is not waited for without end.

@@ -6,7 +6,7 @@ finds what that cannot: a file that was rewritten, or a share that keeps no fold
 
 import os
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,7 +33,7 @@ class _Listing:
 
 
 class Scanner:
-    def __init__(self, path: Path, known: Container[str], note: Note) -> None:
+    def __init__(self, path: Path, known: Collection[str], note: Note) -> None:
         """A listing notes the files whose names are not `known`; a sweep notes all."""
         self._root = str(path)
         self._prefix = os.path.join(path, "")  # noqa: PTH118
@@ -46,6 +46,7 @@ class Scanner:
         self.next_round = float("-inf")
         self.progressed = time.monotonic()
         self.errors: list[OSError] = []  # of the last round
+        self.gone: set[str] = set()  # known names that the last sweep did not find
 
     def scan(self, now: float, whole: bool = False) -> None:
         started = time.thread_time()
@@ -143,18 +144,24 @@ class Scanner:
         self._next_sweep = now + rest
 
     def _every_file(self) -> Iterator[None]:
+        missing = set(self._known)
+        is_whole = not self.errors
         for folder in list(self._listings):
             paths = []
-            if listing := self._listings.get(folder):
-                try:
-                    paths = self._list(folder, listing)
-                except OSError:
-                    listing.is_settled = False  # the next round reports it
+            try:
+                paths = self._list(folder, self._listings[folder])
+            except (OSError, KeyError):
+                is_whole = False
+                self.list_again(folder)  # which reports it
             yield
             for path in paths:
+                name = self.name_of(path)
+                missing.discard(name)
                 with suppress(OSError):
-                    self._note(self.name_of(path), path, os.stat(path))  # noqa: PTH116
+                    self._note(name, path, os.stat(path))  # noqa: PTH116
                 yield
+        if is_whole and not self.errors:
+            self.gone = missing
 
 
 def stamp_of(status: os.stat_result) -> Stamp:

@@ -52,6 +52,10 @@ class Watch:
         arrivals = look.result()
         if self._is_mount:
             remember_mount(self._lab, self.folder.path)
+        if self._fault:
+            self.folder.scanner.gone.clear()  # its files are still on the share
+        elif gone := self.folder.forget_gone():
+            files.forget_seen(self._lab.db, str(self.folder.path), gone)
         if arrivals:
             self.folder.mark_processed(arrivals, self._intake(arrivals, clock()), time.monotonic())
         return bool(arrivals)

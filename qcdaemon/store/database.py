@@ -28,12 +28,16 @@ class Database:
         self.path = path
         self.connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None)
         self.connection.row_factory = Row
-        for pragma in ("page_size = 16384", "foreign_keys = ON", "recursive_triggers = ON", "synchronous = EXTRA"):
-            self.run(f"PRAGMA {pragma}")
         self._unsealed: dict[str, int] = {}  # table: the first row added since the last audit entry
         self._entry, self._now = 0, ""
-        if self.value("PRAGMA user_version") != len(MIGRATIONS):
-            self._migrate()
+        try:
+            for pragma in ("page_size = 16384", "foreign_keys = ON", "recursive_triggers = ON", "synchronous = EXTRA"):
+                self.run(f"PRAGMA {pragma}")
+            if self.value("PRAGMA user_version") != len(MIGRATIONS):
+                self._migrate()
+        except Exception:
+            self.close()  # Windows cannot set a damaged file aside while it is open
+            raise
 
     def close(self) -> None:
         self.connection.close()

@@ -1,6 +1,7 @@
 """The files that were taken in, and the holds on those that could not be placed."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from qcdaemon.records.batches import FileVersion, Hold, HoldKind, PassedOver, SampleName
@@ -141,6 +142,10 @@ def stamps(db: Database, folder: str) -> dict[str, int]:
 def mark_seen(db: Database, folder: str, files: Iterable[tuple[str, int, PassedOver | None]]) -> None:
     """Each file's path, stamp, and the reason if it was passed over."""
     db.connection.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?, ?, ?)", ((folder, *file) for file in files))
+
+
+def forget_seen(db: Database, folder: str, paths: Sequence[str]) -> None:
+    db.run("DELETE FROM seen WHERE folder = ? AND path IN (SELECT value FROM json_each(?))", folder, json.dumps(paths))
 
 
 def forget_passed_over(db: Database) -> None:

@@ -15,9 +15,11 @@ from qcdaemon.lab.outgoing import health
 from qcdaemon.service import running, scanning, watching
 from qcdaemon.service.folder import Folder
 from qcdaemon.service.scoring import score_all
+from qcdaemon.store.files import stamps
 from tests.support.console import Visitor
 from tests.support.site import eventually
 
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="this uses Linux's permissions or mounts")
 needs_links = pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
 
 
@@ -93,7 +95,7 @@ def test_a_link_whose_target_goes_is_a_fault(site, tmp_path):
     assert "link cannot be read (it is a link whose target has gone)" in fault_of(site)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="this uses Linux's permissions")
+@needs_linux
 def test_a_subfolder_that_can_be_listed_but_not_entered_is_a_fault(tmp_path, monkeypatch):
     (tmp_path / "day").mkdir()
     (tmp_path / "day" / "a").touch()
@@ -109,7 +111,7 @@ def test_a_subfolder_that_can_be_listed_but_not_entered_is_a_fault(tmp_path, mon
     assert [(error.filename, error.errno) for error in folder.scanner.errors] == [("./day", errno.EACCES)]
 
 
-@pytest.mark.parametrize("table", ["fstab", "share.mount", None])
+@pytest.mark.parametrize("table", [pytest.param(name, marks=needs_linux) for name in ("fstab", "share.mount")] + [None])
 def test_a_mount_point_that_is_not_mounted_is_not_taken_for_an_empty_folder(site, tmp_path, monkeypatch, table):
     monkeypatch.setattr(folders, "FSTAB", tmp_path / "fstab")
     monkeypatch.setattr(folders, "UNITS", tmp_path)
@@ -119,8 +121,6 @@ def test_a_mount_point_that_is_not_mounted_is_not_taken_for_an_empty_folder(site
         with monkeypatch.context() as mounted:
             mounted.setattr(os.path, "ismount", lambda path: path == site.inbox.resolve())
             site.work()
-    elif os.name == "nt":
-        return
     else:
         line = f"//pc/data  {site.inbox}  cifs ro 0 0" if table == "fstab" else f"[Mount]\nWhere={site.inbox}"
         (tmp_path / table).write_text(f"{line}\n")
@@ -170,3 +170,14 @@ def test_a_file_that_breaks_the_reader_stops_no_other(site, monkeypatch):
     site.drop("DROPS_B1_1", replicates=1)
     site.measure("DROPS_B2_1")
     assert site.batch("B2").verdict == "PASS" and list(site.held) == ["DROPS_B1_1.0"]
+
+
+def test_files_that_were_moved_away_are_forgotten_but_not_those_of_a_lost_share(site):
+    site.measure("DROPS_B1_1")
+    site.inbox.rename(site.folder / "away")
+    site.work()
+    assert len(stamps(site.lab.db, str(site.inbox))) == 3
+    (site.folder / "away").rename(site.inbox)
+    (site.inbox / "DROPS_B1_1.0").unlink()
+    site.work()
+    assert len(stamps(site.lab.db, str(site.inbox))) == 2 and site.batch("B1").spectra == 3

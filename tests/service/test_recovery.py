@@ -13,15 +13,13 @@ from tests.support.crashes import crash, crash_in_migration
 from tests.support.processes import running
 from tests.support.site import Site, eventually
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux's signals, limits and systemd")
-
 
 def passes(site, batch, server):
     eventually(lambda: any(subject.startswith(f"PASS: DROPS {batch},") for subject in server.subjects))
 
 
 def alerts(server):
-    return [subject.partition(" /")[0] for subject in server.subjects if subject.startswith(("FAULT", "RECOVERED"))]
+    return [" ".join(subject.split()[:2]) for subject in server.subjects if subject.startswith(("FAULT", "RECOVERED"))]
 
 
 @pytest.fixture
@@ -80,6 +78,7 @@ def test_lost_events(site, monkeypatch):
         eventually(lambda: site.batch("B1").verdict == "CONFIRM")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="this uses Linux's limit on a file's size")
 def test_a_disk_that_takes_no_more(site, service, mail_server):
     import resource
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
 import time
@@ -43,11 +44,16 @@ def running(site, **options):
 @contextmanager
 def launched(config, program=COMMAND, **options):
     """The service as a process of its own, stopped as systemd would stop it."""
-    with Running([*program, "run", "--config", str(config)], **{"stderr": subprocess.DEVNULL, **options}) as service:
+    options = {
+        "stderr": subprocess.DEVNULL,
+        "creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        **options,
+    }
+    with Running([*program, "run", "--config", str(config)], **options) as service:
         try:
             yield service
         finally:
-            service.terminate()
+            service.send_signal(getattr(signal, "CTRL_BREAK_EVENT", signal.SIGTERM))
 
 
 def seconds_to_verdict(site, folder=None):

@@ -72,7 +72,8 @@ def test_a_password_that_an_admin_set_signs_nothing_until_its_owner_replaces_it(
 
     for setting in (("add", "b", "--role", "qa"), ("change", "b", "--password")):
         site.command("user", *setting, *admin, typed=f"{PASSWORD}\n{given}\n")
-        site.signed("admin", "user", "change", "b", "--enable")
+        site.signed("admin", "user", "change", "b", "--role", "admin")
+        site.signed("admin", "user", "change", "b", "--role", "qa")
         assert "user password --user b" in review(given, 1).stderr
         assert "differ" in site.command("user", "password", "--user", "b", typed=f"{given}\n{given}\n", code=1).stderr
         site.command("user", "password", "--user", "b", typed=f"{given}\n{PASSWORD}\n")
