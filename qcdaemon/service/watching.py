@@ -18,6 +18,7 @@ from qcdaemon.store import files
 
 HUNG_SECONDS = 15.0  # with no answer at all
 SLOW_SECONDS = 1.0  # after a look that took longer, the next is not waited for
+LONGEST_PAUSE = 30.0
 _FILES_AT_ONCE = 500
 _BYTES_AT_ONCE = 32 * 2**20
 
@@ -36,6 +37,7 @@ class Watch:
         self._hints = Hints(path, wake) if wake else None
         self._is_mount = was_mounted(lab, path)
         self._fault = ""
+        self._pause = 0.0
         self._look: Future[list[Arrival]] | None = None
         self._has_looked = False
         self._is_slow = False
@@ -52,9 +54,7 @@ class Watch:
         arrivals = look.result()
         if self._is_mount:
             remember_mount(self._lab, self.folder.path)
-        if self._fault:
-            self.folder.scanner.gone.clear()  # its files are still on the share
-        elif gone := self.folder.forget_gone():
+        if gone := self.folder.forget_gone():
             files.forget_seen(self._lab.db, str(self.folder.path), gone)
         if arrivals:
             self.folder.mark_processed(arrivals, self._intake(arrivals, clock()), time.monotonic())
@@ -97,13 +97,24 @@ class Watch:
 
     def _read_what_is_ready(self) -> list[Arrival]:
         folder = self.folder
-        if self._hints:
-            if self._hints.renew():
-                folder.scanner.start_again()
-            for path in self._hints.take():
-                folder.look_at(path, time.monotonic())
         if time.monotonic() >= folder.scanner.next_round:
-            self._fault = folder_fault(folder.path, self._is_mount)
-            self._is_mount = self._is_mount or is_mount(folder.path)
+            self._check_the_folder()
+        if not self._fault:
+            if self._hints:
+                if self._hints.renew():
+                    folder.scanner.start_again()
+                for path in self._hints.take():
+                    folder.look_at(path, time.monotonic())
             folder.scan_if_due(time.monotonic())
         return folder.ready(time.monotonic(), _FILES_AT_ONCE, _BYTES_AT_ONCE, self._limit)
+
+    def _check_the_folder(self) -> None:
+        """One that fails is tried less and less often: each try of an automount is a login at its server."""
+        path = self.folder.path
+        self._fault = folder_fault(path, self._is_mount)
+        if self._fault:
+            self._pause = min(1.5 * self._pause or 1, LONGEST_PAUSE)
+            self.folder.scanner.next_round = time.monotonic() + self._pause
+        else:
+            self._pause = 0.0
+            self._is_mount = self._is_mount or is_mount(path)
