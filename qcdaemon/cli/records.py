@@ -145,7 +145,7 @@ def export(
     from qcdaemon.formats.files import write_bytes
     from qcdaemon.lab.outgoing.describing import describe_tests
     from qcdaemon.reporting.exports import FORMATS
-    from qcdaemon.store import batches
+    from qcdaemon.store import batch_lists
 
     lab, form = open_lab(config), file.suffix.lower()[1:]
     if form == "zip" and product and batch:
@@ -153,10 +153,10 @@ def export(
 
         write_bytes(file, bundle(lab, product, batch, now()))
     elif form in FORMATS:
-        search = batches.Search(
+        search = batch_lists.Search(
             product=product, verdict=verdict or "", batch=batch, ever_oos=ever_oos, awaits_review=awaits_review
         )
-        lines = batches.lines(lab.db, search)
+        lines = batch_lists.lines(lab.db, search)
         if not lines and (product or batch):
             raise Refusal("no batch matches.", hint="`qcdaemon batches` lists them.")
         write_bytes(file, FORMATS[form](describe_tests(lab, lines)))

@@ -33,7 +33,10 @@ def init(folder: Path, as_json: bool) -> None:
     if as_json:
         print_json({"config": config})
     else:
-        click.echo(f"Wrote {config}. Edit its products and folders; then calibrate, activate and run.")
+        click.echo(f"Wrote {config}.")
+        click.echo("Next, edit its products and folders, uncomment [console], and add the first account with")
+        click.echo('  qcdaemon user add admin --role admin --full-name "Your name" --reason "First account"')
+        click.echo("Then start `qcdaemon run`. The console leads you to your first calibration.")
 
 
 @cli.command()
@@ -64,7 +67,7 @@ def run(once: bool, verbose: bool, config: Path, as_json: bool) -> None:
 @verdict_option
 @ever_oos_option
 @awaits_review_option
-@click.option("--search", default="", help="Part of a batch number.")
+@click.option("--search", default="", help="Words, each a part of the product or the batch number.")
 @config_option
 @json_option
 def batches(
@@ -74,14 +77,14 @@ def batches(
     import os
 
     from qcdaemon.reporting.paths import report_path
-    from qcdaemon.store import batches
+    from qcdaemon.store import batch_lists, batches
 
     lab = open_lab(config)
     site = lab.settings.site
-    wanted = batches.Search(
+    wanted = batch_lists.Search(
         lab.batch_words(search), product, verdict or "", ever_oos=ever_oos, awaits_review=awaits_review
     )
-    lines = batches.lines(lab.db, wanted)[::-1]
+    lines = batch_lists.lines(lab.db, wanted)[::-1]
     if as_json:
         numbers = batches.test_numbers(lab.db, (line.test for line in lines))
         for line in lines:

@@ -28,7 +28,7 @@ from qcdaemon.reporting.exports import FORMATS
 from qcdaemon.reporting.paths import revision_name, safe_name
 from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
 from qcdaemon.reporting.trends import Point, trends_of
-from qcdaemon.store import batches, mails
+from qcdaemon.store import batch_lists, batches, mails
 
 pages = Blueprint("batches", __name__)
 PAGE = 50
@@ -41,7 +41,7 @@ _DATE_FORM = "write a date as 2026-03-31."
 @needs(Permission.VIEW)
 def listing() -> str:
     page = max(1, request.args.get("page", 1, int))
-    lines = batches.lines(lab().db, _search(), PAGE + 1, (page - 1) * PAGE)
+    lines = batch_lists.lines(lab().db, _search(), PAGE + 1, (page - 1) * PAGE)
     filters = {key: value for key in _FILTERS if (value := request.args.get(key))}
     return render_template(
         "console/batches.html.j2", lines=lines[:PAGE], page=page, more=len(lines) > PAGE, filters=filters
@@ -51,7 +51,7 @@ def listing() -> str:
 @pages.get("/batches.<any(csv, xlsx):form>")
 @needs(Permission.VIEW)
 def export(form: str) -> Response:
-    data = FORMATS[form](describe_tests(lab(), batches.lines(lab().db, _search())))
+    data = FORMATS[form](describe_tests(lab(), batch_lists.lines(lab().db, _search())))
     return send_file(io.BytesIO(data), as_attachment=True, download_name=f"batches.{form}")
 
 
@@ -60,7 +60,7 @@ def export(form: str) -> Response:
 def trends() -> str:
     charts = []
     for key, product in lab().settings.specifications.items():
-        lines = batches.lines(lab().db, batches.Search(product=key), TREND_BATCHES)
+        lines = batch_lists.lines(lab().db, batch_lists.Search(product=key), TREND_BATCHES)
         specifications = batches.specifications_of(lab().db, [line.test for line in lines])
         points = [
             Point(line, limits_of(specifications[line.test]), url_for("batches.batch", test=line.test))
@@ -91,7 +91,7 @@ def batch(test: int) -> str:
     context = batch_context(found, lab().letterhead())
     history = {"revisions": batches.issued_revisions(db, test), "mails": mails.of_test(db, test)}
     context["has_pdf"] = can_draw_pdf()
-    same_batch = batches.lines(db, batches.Search(product=context["test"].product, batch=context["test"].batch))
+    same_batch = batch_lists.lines(db, batch_lists.Search(product=context["test"].product, batch=context["test"].batch))
     return render_template(
         "console/batch.html.j2", **context, **history, others=[b for b in same_batch if b.test != test]
     )
@@ -169,9 +169,9 @@ def _signed(revision: Revision) -> ResponseReturnValue:
     return done(f"Signed. The batch is {revision.judgement.verdict}.", "batches.batch", test=revision.test)
 
 
-def _search() -> batches.Search:
+def _search() -> batch_lists.Search:
     text, product, verdict = (request.args.get(key, "") for key in ("text", "product", "verdict"))
-    return batches.Search(
+    return batch_lists.Search(
         lab().batch_words(text),
         product,
         verdict,

@@ -19,7 +19,7 @@ from qcdaemon.records.errors import NotFound, Refusal
 from qcdaemon.records.references import Fate, Upload
 from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import curve_chart, render_upload, upload_notice
-from qcdaemon.store import batches, references
+from qcdaemon.store import batch_lists, references
 
 pages = Blueprint("references", __name__)
 UPLOAD_BYTES = 4 * 2**20
@@ -55,7 +55,7 @@ def one_result(result: int) -> str:
         "console/aas_result.html.j2",
         line=reference_line(lab(), reference),
         others=[reference_line(lab(), other) for other in others],
-        tests=batches.lines(db, batches.Search(product=reference.product, batch=reference.batch)),
+        tests=batch_lists.lines(db, batch_lists.Search(product=reference.product, batch=reference.batch)),
         uploader=references.uploader(db, reference),
     )
 

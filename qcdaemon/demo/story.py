@@ -44,7 +44,7 @@ from qcdaemon.records.system import now
 from qcdaemon.reporting.checks import check_notice
 from qcdaemon.reporting.pdf import as_pdf, can_draw_pdf
 from qcdaemon.service.running import Service
-from qcdaemon.store import batches, checks, files, notices, outbox, queues
+from qcdaemon.store import batch_lists, batches, checks, files, notices, outbox, queues
 from qcdaemon.store.database import SERVICE
 
 SEED = 2019
@@ -141,7 +141,9 @@ class Demo:
     def verdicts(self) -> list[tuple[str, str, str, str, str | None]]:
         """Of the batches that have a story: product, batch, story, verdict and result."""
         with Lab.open(self.config) as lab:
-            lines = [line for line in batches.lines(lab.db, batches.Search())[::-1] if line.batch in self.stories]
+            lines = [
+                line for line in batch_lists.lines(lab.db, batch_lists.Search())[::-1] if line.batch in self.stories
+            ]
             held = dict.fromkeys((hold.path.partition("_")[0], hold.batch or "") for hold in held_files(lab))
         return [
             *(

@@ -12,7 +12,7 @@ from qcdaemon.lab.site import Lab
 from qcdaemon.records.reports import Audience, Listing, Notice, Tone
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import counted
-from qcdaemon.store import audit, batches, files, memos, notices, outbox
+from qcdaemon.store import audit, batch_lists, batches, files, memos, notices, outbox
 
 TO_SIGN = "TO SIGN"
 MOST_LISTED = 500
@@ -123,7 +123,7 @@ def _judged_under(lab: Lab, found: Sequence[Change]) -> tuple[tuple[str, str, st
         set_at |= {change.key: entry for change in changes(before, after) if change.key in set_at}
     rows = []
     last_judged = batches.last_judged(lab.db)
-    for line in batches.lines(lab.db, batches.Search()):
+    for line in batch_lists.lines(lab.db, batch_lists.Search()):
         concerned = [
             key
             for key in set_at

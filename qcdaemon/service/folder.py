@@ -44,6 +44,7 @@ class Folder:
         self._waiting: dict[str, _Waiting] = {}
         self._recent: deque[str] = deque(maxlen=RECENT_FILES)
         self._now = 0.0
+        self.is_listed = False  # since a file was last taken in, or went away unread
 
     def scan_if_due(self, now: float) -> None:
         if now < self.scanner.next_round:
@@ -53,6 +54,10 @@ class Folder:
         for path in self._recent:
             self.look_at(path, now)
         self._waiting = dict(sorted(self._waiting.items()))  # so that a backlog comes in batch by batch
+
+    def list_now(self, now: float) -> None:
+        self._now = now
+        self.scanner.list_changed(now, at_once=True)
 
     def look_at(self, path: str, now: float) -> None:
         """Follow up a hint that this file or folder has changed."""
@@ -76,6 +81,8 @@ class Folder:
             try:
                 status = os.stat(waiting.path)  # noqa: PTH116
             except OSError:
+                status = None
+            if status is None or not stat.S_ISREG(status.st_mode):
                 gone.append(name)
                 continue
             if stamp_of(status) != waiting.stamp:
@@ -88,11 +95,13 @@ class Folder:
             if len(arrivals) >= most or most_bytes <= 0:
                 break
         for name in gone:
+            self.is_listed = False
             self.scanner.list_again(os.path.dirname(self._waiting.pop(name).path))  # noqa: PTH120
         return arrivals
 
     def mark_processed(self, arrivals: Iterable[Arrival], not_whole: Iterable[Arrival], now: float) -> None:
         """A file that is not whole is read again even if it looks unchanged: a pre-sized copy can fill silently."""
+        self.is_listed = False
         again = {arrival.name for arrival in not_whole}
         for arrival in arrivals:
             waiting = self._waiting[arrival.name]
@@ -122,6 +131,11 @@ class Folder:
             for name, waiting in self._waiting.copy().items()
             if not waiting.held and (waiting.changed - waiting.noticed < longest)
         ]
+
+    def may_hide_files_beside(self, name: str) -> bool:
+        """Whether files could have arrived beside this one unseen."""
+        unread = (self.scanner.name_of(error.filename) for error in self.scanner.errors)
+        return not self.is_listed or any(not folder or name.startswith(f"{folder}/") for folder in unread)
 
     def next_due(self) -> float:
         return min([self.scanner.next_round, *(waiting.due for waiting in self._waiting.values())])

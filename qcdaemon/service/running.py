@@ -61,13 +61,23 @@ def run_once(config: Path) -> None:
 
 class Service:
     def __init__(self, config: Path) -> None:
-        self._config, self._config_stamp = config, _stamp(config)
+        self._config = config
+        self._config_stamp = _stamp(config)
         self.settings = load_settings(config)
-        self.ready, self.console_is_up, self._stopping, self._not_scoring = Event(), Event(), Event(), Event()
-        work: dict[str, Callable[[Lab], Steps]]
-        work = {"scoring": self._score, "publishing": self._publish, "mail": self._send, "console": self._host}
-        work |= {"LIMS delivery": self._hand_on, "backup": self._back_up, "monitoring": self._monitor}
-        work["building"] = partial(build_requested, config=config)
+        self.ready = Event()
+        self.console_is_up = Event()
+        self._stopping = Event()
+        self._not_scoring = Event()
+        work: dict[str, Callable[[Lab], Steps]] = {
+            "scoring": self._score,
+            "publishing": self._publish,
+            "mail": self._send,
+            "console": self._host,
+            "LIMS delivery": self._hand_on,
+            "backup": self._back_up,
+            "monitoring": self._monitor,
+            "building": partial(build_requested, config=config),
+        }
         self._workers = {
             name: Worker(name, steps, lambda: self.settings, self._stopping, name != "console")
             for name, steps in work.items()
@@ -84,6 +94,8 @@ class Service:
     def run(self) -> None:
         """Until `stop` is called. systemd's watchdog is fed only while no worker is stuck."""
         with Lab(self.settings) as lab, only_instance(self.settings.site.data), threadpool_limits(1):
+            if cause := announced_faults(lab).get("backup"):
+                self._faults["backup"] = {"backup": cause}  # until the next try ends, which may take hours
             for worker in self._workers.values():
                 worker.start()
             log.info("watching %s", ", ".join(map(str, lab.settings.watched_folders)))

@@ -50,7 +50,7 @@ class Scanner:
 
     def scan(self, now: float, whole: bool = False) -> None:
         started = time.thread_time()
-        self._list_changed(now)
+        self.list_changed(now)
         self.next_round = now + max(LISTING_SECONDS, LISTING_PACE * (time.thread_time() - started))
         if whole and not self._has_swept:
             self._sweep_for(float("inf"), now)
@@ -71,8 +71,11 @@ class Scanner:
         name = path[len(self._prefix) :].replace(os.sep, "/")
         return name if name.isascii() else os.fsencode(name).decode("utf-8", "backslashreplace")
 
-    def _list_changed(self, now: float) -> None:
-        """A link to a folder is followed, unless it leads into or above a tree that is walked already."""
+    def list_changed(self, now: float, at_once: bool = False) -> None:
+        """`at_once` also lists the folders whose time may be too coarse to show their last change.
+
+        A link to a folder is followed, unless it leads into a tree that is walked already.
+        """
         earlier = self._listings
         self._listings = {}
         errors = []
@@ -83,25 +86,24 @@ class Scanner:
             try:
                 if depth > MAX_DEPTH:
                     raise OSError(0, f"it is nested more than {MAX_DEPTH} folders deep")
-                listing = (
-                    self._listing(folder, earlier.get(folder), now) if _is_new_tree(folder, is_link, trees) else None
-                )
+                if is_link and not _is_new_tree(folder, trees):
+                    continue
+                listing = self._listing(folder, earlier.get(folder), now, at_once)
             except OSError as error:
                 if is_link or not isinstance(error, FileNotFoundError):  # otherwise it was just moved away
                     errors.append(_about(folder, error, is_link))
                 continue
-            if listing:
-                self._listings[folder] = listing
-                errors += listing.errors
-                pending += [(path, link, depth + 1) for path, link in listing.subfolders]
+            self._listings[folder] = listing
+            errors += listing.errors
+            pending += [(path, link, depth + 1) for path, link in listing.subfolders]
         self.errors = errors
 
-    def _listing(self, folder: str, earlier: _Listing | None, now: float) -> _Listing:
+    def _listing(self, folder: str, earlier: _Listing | None, now: float, at_once: bool) -> _Listing:
         stamp = stamp_of(os.stat(folder + os.sep + os.curdir))  # noqa: PTH116 (which fails if it cannot be entered)
         self.progressed = time.monotonic()
         listing = earlier if earlier and earlier.stamp == stamp else _Listing(stamp, now)
         is_time_to_settle = now - listing.noticed >= SETTLING_SECONDS
-        if listing is not earlier or (not listing.is_settled and is_time_to_settle):
+        if listing is not earlier or (not listing.is_settled and (is_time_to_settle or at_once)):
             self._list(folder, listing)
             listing.is_settled = is_time_to_settle and not listing.errors
         return listing
@@ -168,12 +170,13 @@ def stamp_of(status: os.stat_result) -> Stamp:
     return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
 
-def _is_new_tree(folder: str, is_link: bool, trees: list[Path]) -> bool:
-    if not is_link:
-        return True
-    target = Path(os.path.realpath(folder, strict=True))
-    if any(target.is_relative_to(tree) or tree.is_relative_to(target) for tree in trees):
+def _is_new_tree(link: str, trees: list[Path]) -> bool:
+    """The first of the `trees` is the watched folder."""
+    target = Path(os.path.realpath(link, strict=True))
+    if any(target.is_relative_to(tree) for tree in trees):
         return False
+    if trees[0].is_relative_to(target):
+        raise OSError(0, "it is a link to a folder above the watched one")
     trees.append(target)
     return True
 

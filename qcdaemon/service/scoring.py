@@ -6,7 +6,6 @@ from functools import partial
 from threading import Event
 
 from qcdaemon.formats import opus, references
-from qcdaemon.formats.opus import without_counter
 from qcdaemon.lab.batches.judging import due_batches, judge_pending
 from qcdaemon.lab.intake.holds import announce_held
 from qcdaemon.lab.intake.placing import retry_held
@@ -15,9 +14,10 @@ from qcdaemon.lab.intake.spectra import finish_first_scan, is_first_scan, take_i
 from qcdaemon.lab.outgoing.health import Problems
 from qcdaemon.lab.settings_changes import record_settings
 from qcdaemon.lab.site import Lab
+from qcdaemon.records.batches import Verdict
 from qcdaemon.records.system import Clock, now
 from qcdaemon.service.watching import Watch
-from qcdaemon.store import calibrations, method_validations
+from qcdaemon.store import batches, calibrations, files, method_validations
 
 
 class Scoring:
@@ -53,7 +53,8 @@ class Scoring:
                 finish_first_scan(self.lab, instrument)
                 self._first_scans.remove(instrument)
         if due_batches(self.lab, self._now()):
-            judge_pending(self.lab, self._now(), self._arriving_batches())
+            arriving = self._arriving_batches()
+            judge_pending(self.lab, self._now(), lambda key: key in arriving or self._may_lack_files(*key))
         announce_held(self.lab, self._now())
         return False
 
@@ -73,11 +74,24 @@ class Scoring:
 
     def _arriving_batches(self) -> set[tuple[str, str]]:
         names = (
-            instrument.read_name(without_counter(name))
+            instrument.read_name(opus.without_counter(name))
             for instrument, watch in self._spectra.items()
             for name in watch.folder.arriving()
         )
         return {name.key for name in names if name}
+
+    def _may_lack_files(self, product: str, batch: str) -> bool:
+        """Its folder has not been read since its last file. One that has a PASS can only lose it, so never waits."""
+        folders = {instrument.name: watch.folder for instrument, watch in self._spectra.items()}
+        if all(folder.is_listed and not folder.scanner.errors for folder in folders.values()):
+            return False
+        db = self.lab.db
+        tests = batches.tests_of(db, product, batch)
+        latest = [batches.latest_revision(db, test.id) for test in tests]
+        if all(revision and revision.judgement.verdict is Verdict.PASS for revision in latest):
+            return False
+        own = (file for test in tests for file in files.of_test(db, test.id) if file.instrument in folders)
+        return any(folders[file.instrument].may_hide_files_beside(file.path) for file in own)
 
 
 def score_all(lab: Lab, clock: Clock = now) -> Problems:

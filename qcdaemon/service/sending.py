@@ -90,7 +90,8 @@ def _transport(lab: Lab, now: datetime) -> Iterator[Callable[[Mail, list[str]], 
 
 def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now: datetime) -> bool:
     """Returns whether the connection is still good."""
-    recipients, connected_still = _recipients(lab, mail), True
+    recipients = _recipients(lab, mail)
+    connected_still = True
     try:
         refused = send(mail, recipients) if recipients or not lab.settings.email else {}
     except OSError as error:
@@ -98,15 +99,16 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
     reached = [to for to in recipients if to not in refused]
     refused = {to: reply for to, reply in refused.items() if not _has_left(lab, to, reply)}
     with lab.db.transaction(now):
-        outbox.supersede_earlier_mail(lab.db, mail, reached)
+        if reached:
+            outbox.unpark_earlier(lab.db, mail)
         outbox.unpark_for(lab.db, reached)
         if refused:
-            to, reply = min(refused.items(), key=lambda item: item[1].parking is not None)  # parked only if all are
-            log.warning('mail "%s" was not accepted for %s: %s', mail.subject, to, reply.text)
+            errors = [f"{to}: {reply.text}" for to, reply in refused.items()]
+            log.warning('mail "%s" was not accepted for %s', mail.subject, "; ".join(errors))
+            parkings = [reply.parking for reply in refused.values()]
             delay = min(timedelta(seconds=2 ** min(mail.attempts + 1, 20)), outbox.LONGEST_RETRY)
-            outbox.retry_mail(
-                lab.db, mail, [*mail.reached, *reached], now + delay, f"{to}: {reply.text}", reply.parking
-            )
+            parking = parkings[0] if all(parkings) else None
+            outbox.retry_mail(lab.db, mail, [*mail.reached, *reached], now + delay, errors, parking)
         else:
             outbox.mail_done(lab.db, mail)
         if reached or not refused:
@@ -121,7 +123,7 @@ def _send(lab: Lab, mail: Mail, send: Callable[[Mail, list[str]], Refused], now:
 def _recipients(lab: Lab, mail: Mail) -> list[str]:
     """By today's settings, so that fixing an address redirects what is waiting; and all who hold an earlier verdict."""
     email = lab.settings.email
-    if email is None:
+    if email is None or outbox.is_superseded(lab.db, mail):
         return []
     holders = [*outbox.told_before(lab.db, mail), *outbox.also_to(lab.db, mail)]
     everyone = dict.fromkeys([*email.recipients(mail.audience), *holders])

@@ -63,7 +63,10 @@ def connected(email: Email) -> Iterator[smtplib.SMTP]:
                 server.starttls(context=context)
             server.ehlo_or_helo_if_needed()
             if email.user:
-                _log_in(server, email, email.user)
+                try:
+                    _log_in(server, email, email.user)
+                except smtplib.SMTPServerDisconnected:
+                    raise LoginRefused(f"the mail server {email.host} hangs up at the login of {email.user}") from None
         except UnicodeError:  # its message would quote part of the password
             raise ServerUnreachable("the mail host, user and password must be plain ASCII") from None
         except smtplib.SMTPAuthenticationError as error:

@@ -106,7 +106,12 @@ class Watch:
                 for path in self._hints.take():
                     folder.look_at(path, time.monotonic())
             folder.scan_if_due(time.monotonic())
-        return folder.ready(time.monotonic(), _FILES_AT_ONCE, _BYTES_AT_ONCE, self._limit)
+        arrivals = folder.ready(time.monotonic(), _FILES_AT_ONCE, _BYTES_AT_ONCE, self._limit)
+        if not (arrivals or folder.is_listed or self._fault):  # before what was taken in is judged
+            folder.list_now(time.monotonic())
+            self._check_the_folder()
+            folder.is_listed = not self._fault
+        return arrivals
 
     def _check_the_folder(self) -> None:
         """One that fails is tried less and less often: each try of an automount is a login at its server."""

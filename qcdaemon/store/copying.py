@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from qcdaemon.store import mails
 from qcdaemon.store.database import BUSY_SECONDS, Database, Row
 from qcdaemon.store.marks import Mark, mark_of, rows_in, steps
 
@@ -121,7 +122,10 @@ def start_again(db: Database) -> None:
     db.run("DELETE FROM seen")
     passes = "SELECT id FROM judgement WHERE verdict = 'PASS'"  # not sent now: each may have been taken back since
     db.run(f"DELETE FROM to_publish WHERE kind = 'batch' AND record IN ({passes})")
-    db.run(f"DELETE FROM outbox WHERE mail IN (SELECT id FROM mail WHERE kind = 'batch' AND record IN ({passes}))")
+    unsent = f"SELECT mail FROM outbox JOIN mail m ON m.id = mail WHERE m.kind = 'batch' AND m.record IN ({passes})"
+    for (mail,) in db.rows(unsent):
+        mails.add_delivery(db, mail, "nobody else: withheld after a restore")
+        db.run("DELETE FROM outbox WHERE mail = ?", mail)
     db.run(f"DELETE FROM to_lims WHERE judgement IN ({passes})")
     db.run("DELETE FROM memo WHERE key = 'index'")
     for kind, ids in (("batch", "judgement WHERE issued"), ("check", "calibration_check"), ("upload", "upload")):

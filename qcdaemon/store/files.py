@@ -76,6 +76,11 @@ def versions(db: Database, measurement: str) -> list[FileVersion]:
     ]
 
 
+def of_test(db: Database, test: int) -> list[FileVersion]:
+    sql = "SELECT f.* FROM result r JOIN file f ON f.id = r.file WHERE r.test = ?"
+    return [from_row(FileVersion, row) for row in db.rows(sql, test)]
+
+
 def one_measurement(db: Database, path: str) -> str:
     found = db.rows("SELECT DISTINCT measurement FROM file WHERE path = ? AND acquired IS NOT NULL", path)
     if len(found) != 1:

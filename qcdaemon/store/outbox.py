@@ -1,6 +1,7 @@
 """Mail that has yet to reach all its recipients."""
 
 import json
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -36,12 +37,20 @@ def post(db: Database, mail: int, audience: Audience, message: bytes) -> None:
     db.run(sql, mail, audience, message, mail)
 
 
-def supersede_earlier_mail(db: Database, mail: Mail, reached: list[str]) -> None:
-    """Who has a later revision must not get an earlier one after it, least of all a PASS after an OOS."""
-    sql = "SELECT mail, reached FROM outbox WHERE mail < ? AND test = (SELECT test FROM outbox WHERE mail = ?)"
-    for row in db.rows(sql, mail.id, mail.id) if reached else ():
-        everyone = json.dumps([*json.loads(row[1]), *reached])
-        db.run("UPDATE outbox SET reached = ?, parked = NULL WHERE mail = ?", everyone, row[0])
+def is_superseded(db: Database, mail: Mail) -> bool:
+    """Nobody gets a revision once anyone has a later one, nor a PASS once a later one is ready to go."""
+    sql = """SELECT 1 FROM mail own JOIN judgement j ON own.kind = 'batch' AND j.id = own.record
+             JOIN judgement later ON later.test = j.test AND later.id > j.id
+             JOIN mail m ON m.kind = 'batch' AND m.record = later.id
+             WHERE own.id = ? AND (j.verdict = 'PASS'
+                 OR EXISTS (SELECT 1 FROM delivery WHERE mail = m.id AND instr(recipients, '@')))"""
+    return bool(db.row(sql, mail.id))
+
+
+def unpark_earlier(db: Database, mail: Mail) -> None:
+    """Those about the same test, which are now superseded and so leave the outbox."""
+    sql = "UPDATE outbox SET parked = NULL, due = '' WHERE mail < ? AND test = (SELECT test FROM outbox WHERE mail = ?)"
+    db.run(sql, mail.id, mail.id)
 
 
 def told_before(db: Database, mail: Mail) -> list[str]:
@@ -83,22 +92,26 @@ def next_mail(db: Database, now: datetime) -> Mail | None:
 
 
 def retry_mail(
-    db: Database, mail: Mail, reached: list[str], due: datetime, error: str, parking: Parking | None
+    db: Database, mail: Mail, reached: list[str], due: datetime, errors: list[str], parking: Parking | None
 ) -> None:
+    """Each error begins with its address and a colon."""
     sql = "UPDATE outbox SET reached = ?, attempts = attempts + 1, due = ?, error = ?, parked = ? WHERE mail = ?"
-    db.run(sql, json.dumps(reached), stamp(due), error, parking, mail.id)
+    db.run(sql, json.dumps(reached), stamp(due), "\n".join(errors), parking, mail.id)
 
 
-def parked(db: Database) -> dict[str, int]:
+def parked(db: Database) -> Counter[str]:
     """How many mails wait for a person, by address and reply."""
-    return {row[0]: row[1] for row in db.rows("SELECT error, count(*) FROM outbox WHERE parked IS NOT NULL GROUP BY 1")}
+    counts: Counter[str] = Counter()
+    for errors, count in db.rows("SELECT error, count(*) FROM outbox WHERE parked IS NOT NULL GROUP BY 1"):
+        counts.update(dict.fromkeys(errors.splitlines(), count))
+    return counts
 
 
 def unpark_for(db: Database, addresses: list[str]) -> None:
     """They have just taken a mail, so they work again."""
-    sql = "UPDATE outbox SET parked = NULL, due = '', error = NULL WHERE parked = ? AND instr(error, ?) = 1"
+    sql = "UPDATE outbox SET parked = NULL, due = '', error = NULL WHERE parked = ? AND instr(char(10) || error, ?)"
     for address in addresses:
-        db.run(sql, Parking.ADDRESS, f"{address}: ")
+        db.run(sql, Parking.ADDRESS, f"\n{address}: ")
 
 
 def try_all_now(db: Database) -> int:
@@ -122,6 +135,7 @@ def unsent_mail(db: Database) -> int:
 
 
 def mail_error(db: Database) -> str | None:
-    return db.value(
+    errors = db.value(
         "SELECT error FROM outbox WHERE (attempts > 0) = 1 AND parked IS NULL AND error IS NOT NULL LIMIT 1"
     )
+    return errors and errors.replace("\n", "; ")

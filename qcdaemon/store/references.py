@@ -101,7 +101,3 @@ def upload(db: Database, number: int) -> Upload:
 
 def _references(db: Database, condition: str, *parameters: object) -> list[Reference]:
     return [from_row(Reference, row) for row in db.rows(f"{_REFERENCES} WHERE {condition} ORDER BY id", *parameters)]
-
-
-def next_id(db: Database) -> int:
-    return 1 + (db.value("SELECT max(id) FROM reference") or 0)

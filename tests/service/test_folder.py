@@ -17,10 +17,9 @@ from qcdaemon.service.folder import Folder
 from qcdaemon.service.scoring import score_all
 from qcdaemon.store.files import stamps
 from tests.support.console import Visitor
-from tests.support.site import eventually
+from tests.support.site import eventually, needs_links
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="this uses Linux's permissions or mounts")
-needs_links = pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
 
 
 def ready(folder, now):
@@ -181,3 +180,24 @@ def test_files_that_were_moved_away_are_forgotten_but_not_those_of_a_lost_share(
     (site.inbox / "DROPS_B1_1.0").unlink()
     site.work()
     assert len(stamps(site.lab.db, str(site.inbox))) == 2 and site.batch("B1").spectra == 3
+
+
+@needs_links
+@pytest.mark.parametrize(("inner", "outer"), ["ab", "ba"])
+def test_links_into_one_tree_hide_no_file_and_one_above_the_folder_is_a_fault(site, tmp_path, inner, outer):
+    write_spectra(tmp_path / "tree" / "old", site.spectra("DROPS_B1_1"))
+    write_spectra(tmp_path / "tree" / "new", site.spectra("DROPS_B2_1"))
+    (site.inbox / inner).symlink_to(tmp_path / "tree" / "old")
+    (site.inbox / outer).symlink_to(tmp_path / "tree")
+    (site.inbox / "up").symlink_to(site.folder)
+    assert "above the watched one" in fault_of(site)
+    assert [(line.batch, line.spectra) for line in site.lines()] == [("B1", 3), ("B2", 3)]
+
+
+def test_a_file_that_becomes_a_folder_is_not_waited_for(tmp_path):
+    (tmp_path / "day").touch()
+    folder = Folder(tmp_path, quiet=3, done={})
+    assert not ready(folder, 0) and folder.arriving()
+    (tmp_path / "day").unlink()
+    (tmp_path / "day").mkdir()
+    assert not ready(folder, 5) and not folder.arriving()

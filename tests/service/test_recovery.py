@@ -4,10 +4,13 @@ import shutil
 import socket
 import sys
 import time
+from threading import Event
 
 import pytest
 
 from qcdaemon.demo.opus_writer import write_opus
+from qcdaemon.lab.outgoing.faults import announce_faults, announced_faults
+from qcdaemon.lab.outgoing.health import problems
 from qcdaemon.service.events import Hints
 from tests.support.crashes import crash, crash_in_migration
 from tests.support.processes import running
@@ -123,3 +126,15 @@ def test_wrong_settings_leave_the_last_good_ones_in_force(site):
         eventually(lambda: "FAULT: settings" in site.subjects)
         site.drop("DROPS_B1_1")
         eventually(site.lines)
+
+
+def test_a_failed_backup_has_not_recovered_until_one_is_made(site, monkeypatch):
+    may_end = Event()
+    announce_faults(site.lab, {"backup": "The scheduled backup failed: no space."}, site.now)
+    monkeypatch.setattr("qcdaemon.service.running.back_up_if_due", lambda *_: may_end.wait(20))
+    monkeypatch.setattr("qcdaemon.service.running.FAULT_GRACE_SECONDS", 0)
+    with site.serving():
+        eventually(lambda: "backup" in problems(site.lab, site.now))
+        assert "backup" in announced_faults(site.lab)
+        may_end.set()
+        eventually(lambda: not announced_faults(site.lab))

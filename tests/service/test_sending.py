@@ -202,3 +202,49 @@ def test_a_delayed_pass_never_arrives_after_its_oos(mailing, mail_server):
     assert [subject[:3] for subject in mail_server.subjects] == ["OOS"] and not mailing.records("status")[0][
         "unsent_mail"
     ]
+
+
+def test_a_new_recipient_never_gets_only_an_outdated_pass(mailing, mail_server):
+    mail_server.refused_subjects.add("PASS")
+    mailing.measure("DROPS_B1_1")
+    mailing.measure("DROPS_B1_2", percent=85)
+    mail_server.refused_subjects.clear()
+    mailing.edit('\nreports_to = ["', '\nreports_to = ["new@example.org", "')
+    mailing.wait(hours=1)
+    mailing.work()
+    assert [subject[:3] for subject in mail_server.subjects if "DROPS" in subject] == ["OOS"]
+
+
+def test_a_pass_is_not_sent_while_its_oos_waits(mailing, mail_server):
+    mail_server.refused_subjects |= {"PASS", "OOS"}
+    mailing.measure("DROPS_B1_1")
+    mailing.measure("DROPS_B1_2", percent=85)
+    mail_server.refused_subjects.remove("PASS")
+    mailing.wait(hours=1)
+    mailing.work()
+    assert not any(subject.startswith("PASS") for subject in mail_server.subjects)
+
+
+@pytest.mark.parametrize("recovers", ["qa@example.org", "manager@example.org"])
+def test_each_refused_address_is_shown_and_gets_its_mail_when_it_recovers(mailing, mail_server, recovers):
+    mail_server.refused_addresses |= {"qa@example.org", "manager@example.org"}
+    mailing.measure("DROPS_B1_1", percent=85)
+    assert f"for {recovers}: 550" in mailing.records("status")[0]["problems"][0]
+    mail_server.refused_addresses.remove(recovers)
+    mailing.measure("DROPS_B2_1", percent=85)
+    assert any(recovers in to and "OOS: DROPS B1" in mail["Subject"] for to, mail in mail_server.received)
+
+
+def test_a_server_that_hangs_up_at_the_login_is_not_tried_again_at_once(site, tls):
+    logins = []
+
+    def hang_up(server, *_):
+        logins.append(server.transport.close())
+        return AuthResult(success=False, handled=True)
+
+    with MailServer(authenticator=hang_up, tls_context=tls) as server:
+        site.edit("", server.settings("starttls", f'{LOGIN}\nca_file = "ca.pem"'))
+        site.measure("DROPS_B1_1")
+        site.wait(minutes=1)
+        site.work()
+    assert len(logins) == 1

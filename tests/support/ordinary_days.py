@@ -7,7 +7,7 @@ from qcdaemon.lab.calibrations.checking import run_checks
 from qcdaemon.lab.calibrations.control_state import control_states
 from qcdaemon.records.controls import Readiness
 from qcdaemon.service.scoring import score_all
-from qcdaemon.store import batches, doubts
+from qcdaemon.store import batch_lists, doubts
 
 A_DAY = 20
 
@@ -51,5 +51,5 @@ def _measure(site, name, solution, is_dirty):
     for state in [on_dirty_crystal(solution)] * is_dirty + [solution] * 4:
         site.drop(name, solution=state, replicates=1)
         score_all(site.lab, lambda: site.now)
-        if batches.lines(site.lab.db, batches.Search(), 1)[0].verdict != "INCOMPLETE":
+        if batch_lists.lines(site.lab.db, batch_lists.Search(), 1)[0].verdict != "INCOMPLETE":
             return

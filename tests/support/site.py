@@ -1,12 +1,14 @@
 """A simulated site for tests, driven one step at a time with a clock of its own."""
 
 import json
+import os
 import time
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from threading import Thread
 
+import pytest
 from click.testing import CliRunner
 
 from qcdaemon.cli import cli
@@ -27,10 +29,11 @@ from qcdaemon.records.system import now
 from qcdaemon.service.delivery import deliver
 from qcdaemon.service.running import Service
 from qcdaemon.service.scoring import score_all
-from qcdaemon.store import accounts, batches, checks, doubts
+from qcdaemon.store import accounts, batch_lists, batches, checks, doubts
 from tests.support.mail_server import parse
 
 PASSWORD = "a password for tests"
+needs_links = pytest.mark.skipif(os.name == "nt", reason="links need privileges on Windows")
 
 
 def command(*arguments, code=0, typed=None):
@@ -187,7 +190,9 @@ class Site:
         return batches.readings(self.lab.db, self.batch(batch).test)
 
     def lines(self, batch=None):
-        return [line for line in batches.lines(self.lab.db, batches.Search())[::-1] if batch in (None, line.batch)]
+        return [
+            line for line in batch_lists.lines(self.lab.db, batch_lists.Search())[::-1] if batch in (None, line.batch)
+        ]
 
     def batch(self, batch):
         (line,) = self.lines(batch)

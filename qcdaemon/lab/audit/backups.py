@@ -64,7 +64,11 @@ def drafted(source: Path, target: Path, name: str = "") -> Iterator[Path]:
 
 
 def require_sound(source: Path, copy: Database, faults: Iterable[str] = ()) -> None:
-    if fault := next(chain(copying.structure_faults(copy), faults), None):
+    require_no_faults(source, chain(copying.structure_faults(copy), faults))
+
+
+def require_no_faults(source: Path, faults: Iterator[str]) -> None:
+    if fault := next(faults, None):
         raise Refusal(f"{source} fails verification, so it was not copied. {fault} Use an earlier backup.")
 
 

@@ -13,15 +13,17 @@ from itertools import chain
 from pathlib import Path
 
 from qcdaemon.config import Backup
-from qcdaemon.lab.audit.backups import DATED, dated_name, drafted, keep_settings_file, require_sound
+from qcdaemon.formats.files import write_bytes
+from qcdaemon.lab.audit.backups import DATED, dated_name, drafted, keep_settings_file, require_no_faults, require_sound
 from qcdaemon.lab.folders import require_mounted
 from qcdaemon.lab.site import Lab
+from qcdaemon.records.errors import Refusal
 from qcdaemon.records.reports import Notice, Tone
 from qcdaemon.records.words import counted
 from qcdaemon.store import backup_parts, checks, copying, notices, verifying
 from qcdaemon.store.backup_parts import Part
 from qcdaemon.store.copying import FileRole
-from qcdaemon.store.marks import Mark
+from qcdaemon.store.marks import Mark, mark_of
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +40,7 @@ def back_up_what_is_new(
     require_mounted(lab, next(path for path in (backup.folder, *backup.folder.parents) if path.exists()))
     folder = backup.folder / PARTS
     folder.mkdir(parents=True, exist_ok=True)
+    _claim(lab, backup.folder)
     _repair(lab, folder, now, progress)
     snapshot = copying.snapshot(lab.db)
     _add_parts(lab, folder, snapshot.mark, now, progress)
@@ -52,9 +55,25 @@ def back_up_what_is_new(
     with lab.db.transaction(now):
         checks.finish_period(lab.db, "backup", period)
         lab.db.audit("backup made", str(point), {"head": head})
-    for old in sorted(backup.folder.glob(DATED))[: -backup.keep]:
-        old.unlink()
+    _prune(point, backup.keep)
     return point
+
+
+def _claim(lab: Lab, folder: Path) -> None:
+    """A site is known by the first entry of its audit trail. Two in one folder would delete each other's backups."""
+    label = folder / "site.txt"
+    own = verifying.hash_of_entry(lab.db, 1).encode()
+    if not label.exists():
+        write_bytes(label, own)
+    elif label.read_bytes() != own:
+        raise Refusal(f"{folder} holds the backups of another site. Give this one a folder of its own.")
+
+
+def _prune(latest: Path, keep: int) -> None:
+    """Whole backups are left alone. One that is dated after the latest was made before the clock was put back."""
+    points = [path for path in latest.parent.glob(DATED) if copying.role_of(path) is FileRole.POINT]
+    for old in sorted(points, key=lambda path: (path <= latest, path))[:-keep]:
+        old.unlink()
 
 
 def _add_parts(lab: Lab, folder: Path, mark: Mark, now: datetime, progress: Callable[[], None]) -> None:
@@ -100,6 +119,8 @@ def _repair(lab: Lab, folder: Path, now: datetime, progress: Callable[[], None])
                 backup_parts.put(lab.db, part, now)
             else:
                 lost.append(part)
+    if lost:  # a part that has only kept files cannot show that one is missing
+        require_no_faults(lab.db.path, verifying.reference_faults(lab.db, {}, mark_of(lab.db)))
     for part in lost:
         log.warning("%s is missing or damaged, and is written again", folder / part.name)
         _write(lab, folder, part, now)

@@ -1,6 +1,6 @@
 """Judging batches: each test's evidence, its doubts, and then its verdict."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -64,8 +64,8 @@ def due_batches(lab: Lab, now: datetime) -> list[tuple[str, str]]:
     return queues.to_judge(lab.db, now, timedelta(hours=lab.settings.site.incomplete_hours) + _RETRY)
 
 
-def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] = ()) -> None:
-    """Judge the batches that have new records, except those with a file still `arriving`."""
+def judge_pending(lab: Lab, now: datetime, waits: Callable[[tuple[str, str]], bool]) -> None:
+    """Judge the batches that have new records, except each that `waits` for more files."""
 
     def judge_all(keys: Sequence[tuple[str, str]]) -> None:
         with lab.db.transaction(now):
@@ -76,7 +76,7 @@ def judge_pending(lab: Lab, now: datetime, arriving: Container[tuple[str, str]] 
                 _judge_batch(lab, gatherer, product, batch, now, {})
 
     tried: set[tuple[str, str]] = set()
-    while pending := [key for key in due_batches(lab, now) if key not in arriving and key not in tried]:
+    while pending := [key for key in due_batches(lab, now) if key not in tried and not waits(key)]:
         tried.update(pending)  # judging one batch can queue others
         for start in range(0, len(pending), _AT_ONCE):
             for (product, batch), error in run_in_bulk(judge_all, pending[start : start + _AT_ONCE]):

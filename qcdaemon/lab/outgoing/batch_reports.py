@@ -19,7 +19,7 @@ from qcdaemon.records.reports import BatchReport, Residuals
 from qcdaemon.records.spectra import Flag, Spectrum
 from qcdaemon.reporting.batch import render_report
 from qcdaemon.reporting.paths import report_path
-from qcdaemon.store import batches, controls, doubts
+from qcdaemon.store import batch_lists, batches, controls, doubts
 
 RECENT_BATCHES = 20
 
@@ -38,7 +38,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
     readings = batches.readings_numbered(lab.db, revision.judgement.uses)
     spectra = [read_opus(lab.db.content(reading.sha256), reading.file) for reading in readings]
     x = calibration.envelope.x
-    before = batches.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
+    before = batch_lists.Search(product=test.product, end=test.opened + timedelta(microseconds=1))
     entry = lab.db.last_entry() if to_date else revision.entry
     runs = sorted({proof.run for proof in revision.judgement.proofs.values() if proof.run})
     return BatchReport(
@@ -49,7 +49,7 @@ def batch_report(lab: Lab, revision: Revision, to_date: bool = False) -> BatchRe
         spectra=tuple(replace(spectrum, x=x, y=on_axis(spectrum, x)) for spectrum in spectra),
         validation=calibration.validation,
         envelope=calibration.envelope,
-        recent=tuple(line for line in batches.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
+        recent=tuple(line for line in batch_lists.lines(lab.db, before, RECENT_BATCHES) if line.test != test.id),
         history=history_of(lab, test, entry),
         runs=tuple(controls.run(lab.db, number) for number in runs),
         doubts=tuple(doubts.on_report(lab.db, test.id, entry)),

@@ -19,6 +19,7 @@ from qcdaemon.reporting.checks import check_notice, render_check, render_upload,
 from qcdaemon.reporting.mails import address, batch_letter, notice_letter, wire_form
 from qcdaemon.reporting.paths import record_path, report_path, revision_name
 from qcdaemon.store import (
+    batch_lists,
     batches,
     checks,
     mails,
@@ -77,7 +78,7 @@ def write_index(lab: Lab) -> None:
     """Rewrite the page that lists the reports, if a batch has been judged since it was written."""
     path, version = lab.settings.site.reports / "index.html", str(batches.last_judgement_id(lab.db))
     if version != memos.get(lab.db, "index") or not path.exists():
-        lines = batches.lines(lab.db, batches.Search(), INDEX_BATCHES + 1)
+        lines = batch_lists.lines(lab.db, batch_lists.Search(), INDEX_BATCHES + 1)
         page = batch.render_index(lines[:INDEX_BATCHES], len(lines) > INDEX_BATCHES, lab.letterhead())
         with suppress(OSError):  # the reports show the same fault, and it must not hold up their mail
             write_bytes(path, page.encode())

@@ -16,7 +16,7 @@ from qcdaemon.records.batches import BatchLine, Verdict
 from qcdaemon.records.controls import ControlTrend, Readiness
 from qcdaemon.records.reports import Audience, Listing, Notice, Tone
 from qcdaemon.records.words import counted, some
-from qcdaemon.store import batches, checks, doubts, notices, references
+from qcdaemon.store import batch_lists, checks, doubts, notices, references
 
 WEEK = timedelta(days=7)
 TREND_WEEKS = 4
@@ -34,7 +34,7 @@ def send_weekly_digest(lab: Lab, now: datetime, period: str | None = None) -> No
 
 
 def weekly_digest(lab: Lab, now: datetime) -> Notice:
-    recent = batches.lines(lab.db, batches.Search(start=now - TREND_WEEKS * WEEK))
+    recent = batch_lists.lines(lab.db, batch_lists.Search(start=now - TREND_WEEKS * WEEK))
     verdicts = Counter(line.verdict for line in recent if line.opened >= now - WEEK)
     open_items, states = _open_items(lab), _calibrations(lab, now)
     trends = control_trends(lab, now)
@@ -82,7 +82,7 @@ def _open_items(lab: Lab) -> Listing:
     items = {
         verdict.value: [
             f"{line.product} {line.batch}"
-            for line in batches.lines(lab.db, batches.Search(verdict=verdict, unsettled=True))
+            for line in batch_lists.lines(lab.db, batch_lists.Search(verdict=verdict, unsettled=True))
         ]
         for verdict in (Verdict.OOS, Verdict.INVALID, Verdict.CONFIRM, Verdict.INCOMPLETE)
     }

@@ -10,7 +10,7 @@ from qcdaemon.lab.audit.scheduled_backups import back_up_what_is_new
 from qcdaemon.lab.site import Lab
 from qcdaemon.records.errors import Refusal
 from qcdaemon.store import copying, database
-from tests.support.site import command, records
+from tests.support.site import Site, command, records
 
 
 def backed_up(site):
@@ -113,3 +113,41 @@ def test_the_site_works_on_while_a_backup_is_written(site, tmp_path, monkeypatch
         meanwhile.setattr(copying, "_insert", work_and_insert)
         backup = back_up(other, site.config, tmp_path / "a.backup", "it", site.now)
     assert len(site.lines()) >= 5 and restored_batches(backup, tmp_path / "new") == ["B1"]
+
+
+def test_a_site_still_verifies_after_a_restore_withholds_a_pass(mailing, mail_server):
+    mail_server.refused_subjects.add("PASS")
+    mailing.measure("DROPS_B1_1")
+    backup = backed_up(mailing)
+    mailing.lab.db.close()
+    mailing.command("restore", backup, "--replace")
+    mailing.command("audit", "verify")
+
+
+def test_only_scheduled_backups_are_deleted_and_first_those_of_a_clock_that_was_ahead(site):
+    ahead = [backed_up(site) for _ in range(3)]
+    site.wait(days=-100)
+    whole = back_up(site.lab, site.config, site.folder / "backups", "it", site.now)
+    right = [backed_up(site) for _ in range(2)]
+    assert sorted(site.folder.glob("backups/*.backup")) == [whole, *right, ahead[-1]]
+
+
+def test_the_folder_of_another_site_is_refused(site, tmp_path):
+    backed_up(site)
+    other = Site(tmp_path / "other")
+    other.wait(minutes=1)
+    other.edit("", f"[backup]\nfolder = '{site.folder / 'backups'}'\n")
+    other.work()
+    with pytest.raises(Refusal, match="another site"):
+        backed_up(other)
+
+
+def test_a_lost_part_is_not_repaired_from_a_site_that_lacks_one_of_its_files(site, monkeypatch):
+    monkeypatch.setattr(scheduled_backups, "PART_BYTES", 100_000)
+    site.measure("DROPS_B1_1", replicates=20)
+    backed_up(site)
+    for sql in ("PRAGMA foreign_keys = OFF", "DROP TRIGGER content_no_delete", "DELETE FROM content WHERE rowid = 4"):
+        site.lab.db.run(sql)
+    parts(site)[0].unlink()
+    with pytest.raises(Refusal, match="kept file that is missing"):
+        backed_up(site)

@@ -156,7 +156,7 @@ def test_an_aas_result_improves_a_verdict_only_once_it_is_settled(site, action, 
 def test_a_batch_with_a_file_still_arriving_stays_in_the_queue(site):
     site.measure("DROPS_B1_1")
     queues.judge_later(site.lab.db, "DROPS", "B1")
-    judging.judge_pending(site.lab, site.now, arriving={("DROPS", "B1")})
+    judging.judge_pending(site.lab, site.now, lambda key: key == ("DROPS", "B1"))
     assert judging.due_batches(site.lab, site.now) == [("DROPS", "B1")]
 
 

@@ -10,7 +10,7 @@ from qcdaemon.lab.batches import actions
 from qcdaemon.lab.intake.controls import invalidate_run
 from qcdaemon.lab.outgoing.yearly_review import period_of, yearly_review, yearly_review_page
 from qcdaemon.records.controls import RunOutcome
-from qcdaemon.store import audit, batches
+from qcdaemon.store import audit, batch_lists
 from tests.support.console import Visitor
 
 ALWAYS = ("--from", "2020-01-01", "--to", "2200-01-01")
@@ -188,7 +188,7 @@ def test_the_console_and_the_exports(site, tmp_path):
     site.drop("DROPS_FAILS_1", percent=90)
     site.measure("DROPS_PASSES_1")
     review(site, "FAILS")
-    assert not batches.lines(site.lab.db, batches.Search(ever_oos=True, awaits_review=True))
+    assert not batch_lists.lines(site.lab.db, batch_lists.Search(ever_oos=True, awaits_review=True))
     site.edit("", "[console]\n")
     site.add_accounts()
     visitor = Visitor(create_app(site.lab.settings), "viewer")
