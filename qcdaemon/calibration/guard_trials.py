@@ -12,6 +12,7 @@ from qcdaemon.calibration.pipeline import Training
 from qcdaemon.calibration.predictor import Predictor
 from qcdaemon.chemometrics.bands import bands
 from qcdaemon.chemometrics.metrics import point_noise
+from qcdaemon.chemometrics.splitting import spaced
 from qcdaemon.records.calibrations import AgeingTrial, GuardTrials
 from qcdaemon.records.spectra import Array
 
@@ -24,7 +25,7 @@ _MOST_SPECTRA = 60
 
 def try_guards(predictor: Predictor, data: Training) -> GuardTrials:
     by_value = data.raw[np.argsort(data.y, kind="stable")]
-    spectra = by_value[:: -(-len(by_value) // _MOST_SPECTRA)]
+    spectra = spaced(by_value, _MOST_SPECTRA)
     values, flagged = predictor.screen(spectra)
     if not flagged.all():
         spectra, values = spectra[~flagged], values[~flagged]

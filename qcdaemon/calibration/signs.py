@@ -14,6 +14,7 @@ from qcdaemon.chemometrics.algebra import nonzero
 from qcdaemon.chemometrics.bands import bands
 from qcdaemon.chemometrics.metrics import point_noise
 from qcdaemon.chemometrics.preprocessing import gaussian, within
+from qcdaemon.chemometrics.splitting import spaced
 from qcdaemon.records.instrument_health import Sign
 from qcdaemon.records.spectra import Array, Mask
 
@@ -44,7 +45,7 @@ class Gauge:
         self._axis = data.axis
         self._usual = data.raw.mean(axis=0)
         self._noise = point_noise(data.raw)
-        self._own = data.raw[:: -(-len(data.raw) // _MOST_SPECTRA)]
+        self._own = spaced(data.raw, _MOST_SPECTRA)
 
     def measure(self, raw: Array) -> dict[Sign, Array]:
         """Each sign that this calibration's axis can show, (n,). It is NaN where a spectrum cannot show it."""

@@ -1,5 +1,7 @@
 """Splits, folds and permutations. All go by group, so that replicates are never on both sides."""
 
+import math
+
 import numpy as np
 
 from qcdaemon.records.spectra import Array, Indices, Mask
@@ -49,3 +51,8 @@ def permuted_rows(groups: Indices, count: int) -> Indices:
     first_rows = np.unique(groups, return_index=True)[1]
     rng = np.random.default_rng(1)
     return np.array([rng.permutation(first_rows)[groups] for _ in range(count)])
+
+
+def spaced(rows: Array, most: int) -> Array:
+    """At most so many of the rows, at even steps."""
+    return rows[:: math.ceil(len(rows) / most)]

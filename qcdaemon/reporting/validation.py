@@ -9,6 +9,7 @@ import numpy as np
 from markupsafe import Markup
 
 from qcdaemon.chemometrics.metrics import robust_sd
+from qcdaemon.chemometrics.splitting import spaced
 from qcdaemon.records.calibrations import Estimate, Gate, ModelDetails, Origin, Standard, Validation
 from qcdaemon.records.spectra import Array, Flag
 from qcdaemon.reporting.batch import influence_chart
@@ -125,6 +126,6 @@ def _model_charts(a: ModelDetails) -> dict[str, Markup]:
 
 def _curves(title: str, x: Array, curves: Array) -> Chart:
     chart = Chart(title, "Wavenumber or wavelength", (x[-1], x[0]), title, span(curves, pad=0.04))
-    for curve in curves[:: -(-len(curves) // _SPECTRA_DRAWN)]:
+    for curve in spaced(curves, _SPECTRA_DRAWN):
         chart.line(x, curve, "own" if len(curves) == 1 else "own thin")
     return chart
