@@ -6,6 +6,7 @@ Files have 280 KB, or else 16. With no soak, the service is not run.
 import sys
 import time
 from contextlib import closing
+from datetime import timedelta
 
 from qcdaemon.console.app import create_app
 from qcdaemon.demo.method_validation import write_study
@@ -38,7 +39,7 @@ def fill(site, count, write):
     rows = (f"DROPS_B{number:06}_1,5,mg/L,5000\n" for number in range(0, count // 3, 100))
     (site.folder / "aas.csv").write_text("sample_id,value,unit,dilution\n" + "".join(rows))
     (site.folder / "iron.qcal").write_bytes(qcal())
-    write_study(site.folder / "study", Simulator(702))
+    write_study(site.folder / "study", Simulator(702, start=site.now - timedelta(days=3)))
 
 
 def commands(site):
