@@ -28,7 +28,7 @@ from qcdaemon.records.errors import Refusal
 from qcdaemon.records.spectra import id_key
 from qcdaemon.records.words import some
 from qcdaemon.reporting.controls import failed_run_notice
-from qcdaemon.store import batches, calibrations, controls, files, notices, signatures
+from qcdaemon.store import batches, calibrations, controls, files, notices, queues, signatures
 
 
 def add_lot(lab: Lab, label: str, name: str, value: str, expires: date | None, signature: Signature) -> list[Run]:
@@ -112,8 +112,14 @@ def record_maintenance(lab: Lab, name: str, signature: Signature) -> list[Test]:
             lab.db, instrument, time, signatures.add(lab.db, signature, f"recorded maintenance of {instrument}")
         )
         lab.db.audit("maintenance recorded", instrument, {"reason": signature.reason}, signature.user)
-        judge_again(lab, instrument, {files.last_serial(lab.db, instrument)}, time - REACH, None)
+        for test in at_risk:
+            queues.judge_later(lab.db, test.product, test.batch)
         judge_queued(lab, signature.at)
+        judged = {test.id for test in at_risk}
+        # The service judges the rest of the month's tests, in steps that hold up no other verdict.
+        for test in tests_measured(lab, instrument, {files.last_serial(lab.db, instrument)}, time - REACH, None):
+            if test.id not in judged:
+                queues.judge_later(lab.db, test.product, test.batch)
     return at_risk
 
 
