@@ -8,16 +8,11 @@ from qcdaemon.records.batches import BatchLine, Verdict
 from qcdaemon.records.spectra import id_key
 from qcdaemon.store.batches import CURRENT_JUDGEMENT
 from qcdaemon.store.database import Database, stamp
+from qcdaemon.store.reviews import AWAITS_REVIEW
 from qcdaemon.store.searching import Condition, all_of, contains_all
-from qcdaemon.store.signatures import IS_REVIEW
 
 _LINES_AT_ONCE = 5000  # a long read would hold up the service's writes
 EVER_OOS = "EXISTS (SELECT 1 FROM judgement WHERE test = t.id AND verdict = 'OOS')"
-# A review holds until the verdict or the result changes, even if it later changes back. `j` is the latest judgement.
-AWAITS_REVIEW = f"""j.revision > 0 AND NOT EXISTS (
-    SELECT 1 FROM signature s WHERE s.test = t.id AND {IS_REVIEW} AND NOT EXISTS (
-        SELECT 1 FROM judgement since WHERE since.test = t.id AND since.revision >= s.revision
-        AND (since.verdict != j.verdict OR since.result IS NOT j.result OR since.unit != j.unit)))"""
 
 
 @dataclass(frozen=True)

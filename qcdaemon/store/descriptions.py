@@ -9,29 +9,14 @@ from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import Revision, Specification
 from qcdaemon.store import batches
 from qcdaemon.store.database import Database, from_row
-from qcdaemon.store.signatures import IS_REVIEW
+from qcdaemon.store.reviews import REVIEW
 
 _LISTED = "(SELECT value FROM json_each(?))"
-
-
-def _outcome(judgement: str) -> str:
-    samples = (
-        f"SELECT group_concat(json_extract(value, '$.result.text')) FROM json_each({judgement}.detail, '$.samples')"
-    )
-    settled = f"json_extract({judgement}.detail, '$.settled')"
-    return f"({judgement}.verdict, {judgement}.result, {judgement}.doubts, {settled}, ({samples}))"
-
-
-# A review holds only while every revision since the one that its signer saw has had the same outcome.
-_REVIEW = f"""SELECT max(s.id) FROM signature s
-              WHERE s.test = j.test AND s.entry <= j.entry AND {IS_REVIEW} AND NOT EXISTS (
-                  SELECT 1 FROM judgement o WHERE o.test = j.test AND o.issued AND o.id <= j.id
-                  AND o.revision >= s.revision AND {_outcome("o")} IS NOT {_outcome("j")})"""
 _FACTS = f"""SELECT j.id, t.label, t.opened, {batches.TEST_NUMBER} AS test_number, b.specification, a.name, a.digest,
                     (SELECT at FROM judgement WHERE test = j.test AND issued AND revision = j.revision) AS issued,
                     EXISTS (SELECT 1 FROM judgement WHERE test = j.test AND id > j.id AND issued) AS superseded,
                     (SELECT at FROM notice WHERE kind = 'restore' AND entry <= j.entry ORDER BY id DESC) AS restored,
-                    (SELECT hash FROM audit WHERE id = j.entry) AS audit_hash, ({_REVIEW}) AS review
+                    (SELECT hash FROM audit WHERE id = j.entry) AS audit_hash, ({REVIEW}) AS review
              FROM judgement j CROSS JOIN test t ON t.id = j.test CROSS JOIN basis b ON b.id = j.basis
              CROSS JOIN activation a ON a.id = b.activation WHERE j.id IN {_LISTED}"""
 
@@ -75,7 +60,7 @@ def facts(db: Database, judgements: Sequence[int]) -> list[Facts]:
 
 
 def review_of(db: Database, judgement: int) -> SignedAction | None:
-    number = db.value(f"SELECT ({_REVIEW}) FROM judgement j WHERE j.id = ?", judgement)
+    number = db.value(f"SELECT ({REVIEW}) FROM judgement j WHERE j.id = ?", judgement)
     return _signature(db, number) if number else None
 
 

@@ -9,9 +9,9 @@ from qcdaemon.records.accounts import SignedAction
 from qcdaemon.records.batches import Result, Verdict
 from qcdaemon.records.reports import Happening
 from qcdaemon.records.yearly_review import Judged, Period
-from qcdaemon.store.batch_lists import AWAITS_REVIEW
 from qcdaemon.store.batches import CURRENT_JUDGEMENT, CURRENT_RESULT, stored_specification
 from qcdaemon.store.database import Database, Row, from_row, stamp
+from qcdaemon.store.reviews import AWAITS_REVIEW
 
 _IN_PERIOD = "t.product = ? AND t.opened >= ? AND t.opened < ?"
 

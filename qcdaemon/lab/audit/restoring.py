@@ -45,6 +45,11 @@ def restore(backup: Path, config: Path, user: str, now: datetime, replace: bool 
     with only_instance(data):
         if live.exists() and _has_records(live) and not replace:
             raise Refusal(f"{live} holds records. Give --replace to set them aside and restore the backup.")
+        if _reports_in(site.reports) and not replace:
+            raise Refusal(
+                f"{site.reports} holds reports. If they are another site's, change `reports` in {config}. "
+                "Otherwise give --replace to set them aside."
+            )
         with drafted(backup, restored) as draft, closing(copying.put_together(backup, parts, draft)) as copy:
             require_sound(backup, copy, verifying.faults(copy, mark_of(copy)))
             with copy.transaction(now):
@@ -99,10 +104,13 @@ def _carry_over(live: Path, restored: Database, now: datetime) -> Gap | None:
 
 def _set_aside(folder: Path, name: str) -> None:
     """Later revisions will take the numbers of reports that the backup does not know, so those are moved away."""
-    for path in list(folder.glob("*")):
-        if re.fullmatch(r"\d{4}-\d\d|checks|uploads|mail", path.name):
-            (folder / name).mkdir(exist_ok=True)
-            path.rename(folder / name / path.name)
+    for path in _reports_in(folder):
+        (folder / name).mkdir(exist_ok=True)
+        path.rename(folder / name / path.name)
+
+
+def _reports_in(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("*") if re.fullmatch(r"\d{4}-\d\d|checks|uploads|mail", path.name)]
 
 
 def _has_records(path: Path) -> bool:

@@ -151,3 +151,10 @@ def test_a_lost_part_is_not_repaired_from_a_site_that_lacks_one_of_its_files(sit
     parts(site)[0].unlink()
     with pytest.raises(Refusal, match="kept file that is missing"):
         backed_up(site)
+
+
+def test_a_trial_restore_leaves_the_real_sites_reports_alone(site, tmp_path):
+    site.edit('reports = "reports"', f"reports = '{site.folder / 'reports'}'")
+    site.measure("DROPS_B1_1")
+    refusal = command("restore", backed_up(site), "--config", tmp_path / "spare" / "qcdaemon.toml", code=1).stderr
+    assert "holds reports" in refusal and not list(site.folder.glob("reports/replaced*"))

@@ -210,3 +210,11 @@ def test_records_of_the_last_release(released_site):
     found = yearly_review(released_site.lab, "DROPS", released_site.now, date(2000, 1, 1), date(2200, 1, 1))
     assert [(test.batch, test.verdict) for test in found.tests] == [(line.batch, line.verdict) for line in lines]
     assert "Ppk" in text_of(released_site, date(2000, 1, 1), date(2200, 1, 1))
+
+
+def test_a_new_doubt_needs_a_new_review(site):
+    site.measure("DROPS_A_1", percent=94.6)
+    site.command("review", "DROPS", "A", "--reason", "checked")
+    assert site.batch("A").verdict == "CONFIRM" and listed(site, "--awaits-review") == []
+    site.upload("DROPS_A_1,<LOD,mg/L,5000")
+    assert site.batch("A").verdict == "CONFIRM" and listed(site, "--awaits-review") == ["A"]
