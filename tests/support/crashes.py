@@ -56,6 +56,7 @@ def crash(site, calm, qcal, server, kills, files):
                 else:
                     time.sleep(rng.uniform(0, 0.6))
             service.kill()
+            service.wait()
             arriving.join()
         handovers_cut += lims.is_mid_handover
         backups_cut += is_in_backup and bool(_drafts(site))
@@ -89,6 +90,7 @@ def crash_in_migration(folder, kills):
                 time.sleep(0.0005)
             time.sleep(rng.uniform(0, 0.02))
             service.kill()
+            service.wait()
         cut += journal.exists()
         site = Site(old)
         with site.lab:
