@@ -6,7 +6,7 @@ from functools import partial
 from threading import Event
 
 from qcdaemon.formats import opus, references
-from qcdaemon.lab.batches.judging import due_batches, judge_pending
+from qcdaemon.lab.batches.judging import due_batches, judge_pending, latest_verdicts
 from qcdaemon.lab.intake.holds import announce_held
 from qcdaemon.lab.intake.placing import retry_held
 from qcdaemon.lab.intake.references import take_in_references
@@ -87,8 +87,7 @@ class Scoring:
             return False
         db = self.lab.db
         tests = batches.tests_of(db, product, batch)
-        latest = [batches.latest_revision(db, test.id) for test in tests]
-        if all(revision and revision.judgement.verdict is Verdict.PASS for revision in latest):
+        if latest_verdicts(self.lab, tests) <= {Verdict.PASS}:
             return False
         own = (file for test in tests for file in files.of_test(db, test.id) if file.instrument in folders)
         return any(folders[file.instrument].may_hide_files_beside(file.path) for file in own)

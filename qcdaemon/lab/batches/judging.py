@@ -100,9 +100,14 @@ def judge_queued(lab: Lab, now: datetime) -> None:
     while pending := [key for key in due_batches(lab, now) if key not in tried]:
         tried.update(pending)
         for product, batch in pending:
-            latest = [batches.latest_revision(lab.db, test.id) for test in batches.tests_of(lab.db, product, batch)]
-            if all(revision and revision.judgement.verdict is not Verdict.INCOMPLETE for revision in latest):
+            if latest_verdicts(lab, batches.tests_of(lab.db, product, batch)).isdisjoint({None, Verdict.INCOMPLETE}):
                 _judge_batch(lab, gatherer, product, batch, now, {})
+
+
+def latest_verdicts(lab: Lab, tests: Iterable[Test]) -> set[Verdict | None]:
+    """None stands for a test that has not been judged."""
+    revisions = (batches.latest_revision(lab.db, test.id) for test in tests)
+    return {revision.judgement.verdict if revision else None for revision in revisions}
 
 
 def _judge_batch(
